@@ -1,0 +1,139 @@
+"""The input columns of a fit, and how they become features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.data.cells import (
+    AS_CATEGORIES,
+    Labels,
+    check_spellings,
+    read_column,
+    read_labels,
+    read_numbers,
+    spell,
+)
+from priorreg.data.names import find_columns, suggest
+from priorreg.data.table import Table, as_table, check_size, require_finite
+from priorreg.errors import InputError
+
+Levels = tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns a model was fitted on. `levels` has the labels of each text column, None for numbers."""
+
+    names: tuple[str, ...]
+    named: bool
+    levels: tuple[Levels, ...]
+
+    def __post_init__(self) -> None:
+        # JSON gives lists back, and equality must survive that.
+        object.__setattr__(self, "names", tuple(self.names))
+        object.__setattr__(self, "levels", tuple(v if v is None else tuple(v) for v in self.levels))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """One name for each column of the encoded array, such as "mass" or "island=Biscoe"."""
+        features: list[str] = []
+        for name, levels in zip(self.names, self.levels, strict=True):
+            features += [name] if levels is None else [f"{name}={levels[i]}" for i in _indicated(levels)]
+        return tuple(features)
+
+    def encode(self, X: Any) -> Array:
+        """New rows as float64, shape (row, feature). DataFrames are matched by name, arrays by position."""
+        table = self._match(as_table(X, "X"))
+        values = None if any(self.levels) else table.numbers()
+        if values is None:
+            values = np.empty((table.n_rows, len(self.names)), order="F")
+            for position in range(len(self.names)):
+                values[:, position] = self._read(table, position)
+        self.require_finite(values, table.index)
+        return self.expand(values)
+
+    def require_finite(self, values: Array, index: Any, advice: str = "") -> None:
+        """Name the first missing or infinite cell of `values`, shape (row, input column)."""
+        finite = np.isfinite(values)
+        if not finite.all():
+            position = int(finite.all(axis=0).argmin())
+            require_finite(values[:, position], f"Column {self.names[position]!r}", index, advice)
+
+    def expand(self, values: Array) -> Array:
+        """Replace each text column of `values`, held as positions among its levels, by indicators."""
+        if not any(self.levels):
+            return values
+        n_features = len(self.feature_names)
+        check_size(len(values), n_features)
+        features = np.empty((len(values), n_features))
+        start = 0
+        for column, levels in zip(values.T[:, :, None], self.levels, strict=True):
+            block = column if levels is None else column == np.array(_indicated(levels))
+            features[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        return features
+
+    def _match(self, table: Table) -> Table:
+        if self.named and table.named:
+            cells = table.cells.iloc[:, find_columns(self.names, table.names)]
+            return Table(cells, self.names, True, table.index)
+        if len(table.names) != len(self.names):
+            raise InputError(
+                f"X has {len(table.names)} column(s), but the model was fitted on {len(self.names)}; "
+                f"give X the shape (row, {len(self.names)}). A 1-D X is one column, not one row."
+            )
+        return table
+
+    def _read(self, table: Table, position: int) -> Array:
+        column, levels = table.column(position), self.levels[position]
+        subject = f"Column {self.names[position]!r}"
+        if levels is None:
+            return read_numbers(column, subject, table.index, "the model was fitted on numbers there")
+        return match_labels(read_labels(column, subject, table.index), levels, "level")
+
+
+def learn_columns(table: Table) -> tuple[Columns, Array]:
+    """Decide what each column holds. The array, (row, input column), has text as positions among levels."""
+    find_columns(table.names, table.names)
+    levels: list[Levels] = [None] * len(table.names)
+    values = table.numbers()
+    if values is None:
+        values = np.empty((table.n_rows, len(table.names)), order="F")
+        for position, name in enumerate(table.names):
+            read = read_column(table.column(position), f"Column {name!r}", table.index)
+            if isinstance(read, Labels):
+                levels[position] = found = _learn_levels(read)
+                read = match_labels(read, found, "level")
+            values[:, position] = read
+    return Columns(table.names, table.named, tuple(levels)), values
+
+
+def match_labels(labels: Labels, known: tuple[str, ...], noun: str) -> Array:
+    """Each row's position among the `known` labels, as a float; NaN where it is missing."""
+    positions = {label: position for position, label in enumerate(known)}
+    for code, value in enumerate(labels.values):
+        if spell(value) not in positions:
+            raise InputError(
+                f"{labels.subject} has {labels.cite(code)}, a {noun} that the model was not fitted on. "
+                + suggest(spell(value), known)
+            )
+    return labels.per_row([positions[spell(value)] for value in labels.values])
+
+
+def _learn_levels(labels: Labels) -> tuple[str, ...]:
+    if not labels.declared:
+        n_levels, n_rows = len(labels.values), int((labels.codes >= 0).sum())
+        if n_levels == n_rows > 2 or n_levels > max(10, n_rows / 2):
+            raise InputError(
+                f"{labels.subject} looks like an identifier: {n_levels:,} different values in {n_rows:,} rows, "
+                f"such as {labels.values[0]!r:.60}. Leave the column out (--drop). {AS_CATEGORIES}"
+            )
+        check_spellings(labels)
+    return tuple(sorted({spell(value) for value in labels.values}))
+
+
+def _indicated(levels: tuple[str, ...]) -> range:
+    """The levels that get an indicator: of two, the second says it all."""
+    return range(1 if len(levels) == 2 else 0, len(levels))

@@ -1,0 +1,47 @@
+"""How messages point at columns, rows and values."""
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from priorreg.errors import InputError
+
+# A DataFrame whose index has one of these names is labelled with places in the file it came from.
+FILE_LINE = "file line"
+SHEET_ROW = "sheet row"
+
+
+def name_row(position: int, index: Any = None) -> str:
+    """Name a row so that it can be found, whether the reader counts from 0 or from 1."""
+    if index is None:
+        return f"row {position + 1} (index {position})"
+    if index.name in (FILE_LINE, SHEET_ROW):
+        return f"row {position + 1} ({index.name} {index[position]})"
+    return f"row {position + 1} (index {index[position : position + 1].tolist()[0]!r})"
+
+
+def listing(values: Sequence[Any], most: int = 12) -> str:
+    """The first few values, quoted."""
+    shown = ", ".join(repr(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def suggest(wanted: str, choices: Sequence[str]) -> str:
+    """A sentence that offers the nearest choice, or lists the choices if none is near."""
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(wanted.strip().casefold(), folded, n=1)
+    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices)}."
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The position among `names` of each wanted column."""
+    counts = Counter(names)
+    positions = {name: position for position, name in enumerate(names)}
+    for name in wanted:
+        if name not in positions:
+            others = [other for other in names if other not in wanted] or names
+            raise InputError(f"The table has no column {name!r}. {suggest(name, others)}")
+        if counts[name] > 1:
+            raise InputError(f"The column name {name!r} is duplicated; give each column a name of its own.")
+    return [positions[name] for name in wanted]
