@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.data.names import name_row
+from priorreg.data.names import name_row, tidy_text
 from priorreg.data.table import NUMBER_KINDS
 from priorreg.errors import InputError
 
 AS_CATEGORIES = 'If these really are categories, say so with astype("category") or --categories.'
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I)
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I)
 _DRESSED_NUMBER = re.compile(
     r"[-+−–('\s]*([$€£¥₹]|R\$|USD|EUR|GBP|CHF)?[-−\s]*[.,]?\d[\d.,'’\s]*(e[+-]?\d+)?"
     r"([%$€£¥₹]|USD|EUR|GBP|CHF)?[)-]?",
     re.I,
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    r"|(nov|dec)(ember)?)\.?"
+)
 _DATE = re.compile(
-    r"([a-z]+,?\s)?("
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?("
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\s?\d\d?[-/.]\s?(\d{4}|\d\d)|\d{4}[-/](0[1-9]|1[0-2])|\d\d?/\d{4}"
-    rf"|\d+(st|nd|rd|th)?[-/.\s]*{_MONTH}([-/,\s]*\d+)*|{_MONTH}([-/,\s]+\d+(st|nd|rd|th)?)+"
+    rf"|\d+(st|nd|rd|th)?[-/.\s]*{_MONTH}([-/,\s]*\d{1, 4})?|{_MONTH}([-/,\s]+\d+(st|nd|rd|th)?)+"
     r"|\d\d?:\d\d(:[\d.]+)?|\d{8}(?=T\d)|\d{4}年.*"
     r")([T,\s].*)?",
     re.I,
@@ -153,7 +156,7 @@ def _tidy(value: Any) -> Any:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return None if value.strip() in ("", "nan", "NaN") else value.strip()
+        return None if value.strip() in ("", "nan", "NaN") else tidy_text(value)
     return None if value != value else value
 
 
@@ -166,5 +169,5 @@ def _numbers(labels: Labels) -> Array:
 def _date_error(subject: str, example: str) -> InputError:
     return InputError(
         f"{subject} holds dates or times, {example}; turn them into a number (days since a start, say) "
-        "or leave the column out (--drop)."
+        f"or leave the column out (--drop). {AS_CATEGORIES}"
     )

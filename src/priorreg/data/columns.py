@@ -15,7 +15,7 @@ from priorreg.data.cells import (
     read_numbers,
     spell,
 )
-from priorreg.data.names import find_columns, suggest
+from priorreg.data.names import find_columns, suggest, tidy_text
 from priorreg.data.table import Table, as_table, check_size, require_finite
 from priorreg.errors import InputError
 
@@ -76,9 +76,12 @@ class Columns:
         return features
 
     def _match(self, table: Table) -> Table:
-        if self.named and table.named:
-            cells = table.cells.iloc[:, find_columns(self.names, table.names)]
-            return Table(cells, self.names, True, table.index)
+        if table.index is not None:
+            # pandas' default labels 0, 1, ... are not names, yet they must not be paired out of order.
+            given = [tidy_text(label) for label in table.cells.columns]
+            wanted = self.names if self.named else [str(position) for position in range(len(self.names))]
+            if (self.named and table.named) or set(wanted) <= set(given):
+                return Table(table.cells.iloc[:, find_columns(wanted, given)], self.names, True, table.index)
         if len(table.names) != len(self.names):
             raise InputError(
                 f"X has {len(table.names)} column(s), but the model was fitted on {len(self.names)}; "
@@ -127,8 +130,8 @@ def _learn_levels(labels: Labels) -> tuple[str, ...]:
         n_levels, n_rows = len(labels.values), int((labels.codes >= 0).sum())
         if n_levels == n_rows > 2 or n_levels > max(10, n_rows / 2):
             raise InputError(
-                f"{labels.subject} looks like an identifier: {n_levels:,} different values in {n_rows:,} rows, "
-                f"such as {labels.values[0]!r:.60}. Leave the column out (--drop). {AS_CATEGORIES}"
+                f"{labels.subject} looks like an identifier: {n_levels:,} different values in {n_rows:,} "
+                f"rows, such as {labels.values[0]!r:.60}. Leave the column out (--drop). {AS_CATEGORIES}"
             )
         check_spellings(labels)
     return tuple(sorted({spell(value) for value in labels.values}))

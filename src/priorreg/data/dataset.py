@@ -84,8 +84,9 @@ def _complete_rows(values: Array, names: tuple[str, ...]) -> Array:
     if complete.sum() < 2 and missing.any():
         counts = missing.sum(axis=0)
         raise InputError(
-            f"Dropping rows with missing values leaves {complete.sum()} of {len(values):,}, and a fit needs at "
-            f"least two rows. Column {names[counts.argmax()]!r} lacks {counts.max():,}; fill it in or leave it out."
+            f"Dropping rows with missing values leaves {complete.sum()} of {len(values):,}, and a fit "
+            f"needs at least two rows. Column {names[counts.argmax()]!r} lacks {counts.max():,}; fill it in "
+            "or leave it out."
         )
     return complete
 

@@ -4,12 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 from priorreg.errors import InputError
 
 # A DataFrame whose index has one of these names is labelled with places in the file it came from.
 FILE_LINE = "file line"
 SHEET_ROW = "sheet row"
+
+
+def tidy_text(text: Any) -> str:
+    """A name or label without padding, and with accents composed, so that what looks equal is equal."""
+    return normalize("NFC", str(text).strip())
 
 
 def name_row(position: int, index: Any = None) -> str:

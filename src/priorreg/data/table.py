@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.data.names import name_row
+from priorreg.data.names import name_row, tidy_text
 from priorreg.errors import InputError
 from priorreg.limits import check_limit
 
@@ -56,7 +56,7 @@ def as_table(data: Any, argument: str) -> Table:
     check_size(n_rows, n_columns)
     if index is None or list(cells.columns) == list(range(n_columns)):
         return Table(cells, tuple(f"x{position}" for position in range(n_columns)), False, index)
-    return Table(cells, tuple(str(name).strip() for name in cells.columns), True, index)
+    return Table(cells, tuple(tidy_text(name) for name in cells.columns), True, index)
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -71,6 +71,8 @@ def require_finite(values: Array, subject: str, index: Any, advice: str = "") ->
     bad = np.flatnonzero(~np.isfinite(values))
     if bad.size == 0:
         return
+    if len(values) > 1 and np.isnan(values).all():
+        raise InputError(f"{subject} is missing (NaN) in every row; fill it in or leave the column out.")
     where = name_row(int(bad[0]), index)
     if bad.size > 1:
         where += f", the first of {bad.size:,} such rows"

@@ -79,7 +79,7 @@ def _check_classes(labels: Labels, numeric: bool) -> None:
             raise InputError(f"{labels.subject} is continuous, with {example}; {_FOR_NUMBERS}.")
     if len(labels.values) > max(20, len(labels.codes) / 2):
         raise InputError(
-            f"{labels.subject} has {len(labels.values):,} different values in {len(labels.codes):,} rows, so it "
-            f"looks continuous or like an identifier, not like classes; {_FOR_NUMBERS}."
+            f"{labels.subject} has {len(labels.values):,} different values in {len(labels.codes):,} rows, "
+            f"so it looks continuous or like an identifier, not like classes; {_FOR_NUMBERS}."
         )
     check_spellings(labels)
