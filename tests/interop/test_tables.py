@@ -45,6 +45,7 @@ SAME = {
     "decimal commas": EUROPEAN,
     "padded decimal commas": EUROPEAN.replace(";", " ; "),
     "byte-order mark": "\ufeff" + CLEAN.replace("site", '"site"'),
+    "byte-order mark after an empty line": "\n\ufeff\n" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "empty rows": "\n,,\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),

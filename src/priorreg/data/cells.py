@@ -27,7 +27,7 @@ _MONTH = (
 _DATE = re.compile(
     r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?("
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\s?\d\d?[-/.]\s?(\d{4}|\d\d)|\d{4}[-/](0[1-9]|1[0-2])|\d\d?/\d{4}"
-    rf"|\d+(st|nd|rd|th)?[-/.\s]*{_MONTH}([-/,\s]*\d{1, 4})?|{_MONTH}([-/,\s]+\d+(st|nd|rd|th)?)+"
+    rf"|\d+(st|nd|rd|th)?[-/.\s]*{_MONTH}([-/,\s]*\d+)?|{_MONTH}([-/,\s]+\d+(st|nd|rd|th)?)+"
     r"|\d\d?:\d\d(:[\d.]+)?|\d{8}(?=T\d)|\d{4}年.*"
     r")([T,\s].*)?",
     re.I,

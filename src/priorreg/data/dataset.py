@@ -80,7 +80,7 @@ def _check_alignment(rows: Any, target_rows: Any) -> None:
 
 def _complete_rows(values: Array, names: tuple[str, ...]) -> Array:
     missing = np.isnan(values)
-    complete = ~missing.any(axis=1)
+    complete = np.asarray(~missing.any(axis=1))
     if complete.sum() < 2 and missing.any():
         counts = missing.sum(axis=0)
         raise InputError(

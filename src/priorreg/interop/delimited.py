@@ -38,7 +38,7 @@ def read_delimited(
     header_line, header = top[0]
     decimal = decimal or _find_decimal(top[1:], delimiter)
     lines = _number_rows(_records(content, header_line - 1, delimiter), delimiter)
-    check_size(np.count_nonzero(lines), len(header))
+    check_size(int(np.count_nonzero(lines)), len(header))
     cells = pd.read_csv(
         _lines(content, header_line - 1),
         sep=delimiter,
@@ -71,7 +71,7 @@ def _decode(content: bytes, encoding: str) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"Line {line} holds a null byte, so it is not {encoding} text. {advice}")
-    return text.removeprefix("\ufeff")
+    return text.replace("\ufeff", "")  # files that were joined have byte-order marks inside too
 
 
 def _lines(content: bytes, skip: int) -> io.TextIOWrapper:

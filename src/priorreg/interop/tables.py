@@ -125,7 +125,7 @@ def _explain_header(frame: pd.DataFrame, names: list[str], target: str) -> None:
                     f"{absent} That word is on {frame.index.name} {place}; if the column names are there, "
                     f"pass --skip-rows {place - 1}."
                 )
-    if len(names) == 1:
+    if len(names) == 1 and not names[0].isidentifier():
         raise InputError(
             f"{absent} It was read as one column, {names[0]!r:.80}; name the separator with --delimiter."
         )
