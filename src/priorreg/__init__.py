@@ -1,1 +1,45 @@
+"""A penalty is a prior: compare a penalised fit with the posterior of the same model.
+
+Names load on first use, so importing the package is quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+_NAMES = {
+    "errors": "ConvergenceWarning FitError ImproperPosteriorError InputError",
+    "priors": "ElasticNet Flat Gaussian L1 L1L2 L2 Laplace Prior Truncated Uniform HalfCauchy HalfNormal LogNormal",
+    "model.functions": "Network Polynomial",
+    "model.likelihoods": "Categorical GaussianNoise LaplaceNoise StudentNoise VaryingNoise",
+    "model.model": "Model",
+    "data": "as_dataset",
+    "results.map_fit": "MapFit",
+    "results.posterior": "Posterior",
+    "training.descent": "StepDecay TrainingState train",
+    "training.assess": "from_weights",
+    "training.search": "fit_map",
+    "sampling.diagnostics": "diagnose",
+    "sampling.prior_draws": "sample_prior",
+    "sampling.pymc_model": "to_pymc",
+    "sampling.sample": "sample_posterior",
+    "comparison.compare": "compare",
+    "comparison.result": "Comparison",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+_MODULES = ("datasets", "plots")
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"priorreg.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"priorreg.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'priorreg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

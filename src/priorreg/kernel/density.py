@@ -1,0 +1,210 @@
+"""The log posterior density and its gradient, over the unconstrained position that a sampler moves.
+
+A position holds a coordinate for each sampled parameter and then the log of each learned value. It reaches a
+parameter in three steps: an optional linear map, the transform for its bounds, and a power of its scale.
+"""
+
+import math
+from typing import Any
+
+from numba import types
+
+from priorreg.kernel.compiling import compiled, helper
+from priorreg.kernel.passes import PLAN, Task
+from priorreg.kernel.records import record_type
+from priorreg.kernel.simd import at, call, callback, doubles, integers, record
+
+DENSITY = record_type(
+    "plan n_parameters n_sampled n_scales learns_noise bounded elastic n_runs run_ends run_owners a b low high "
+    "scales shift mixing mixed slopes pushes pulls",
+    "log_sd",
+)
+#: The columns of `scales`, which has a row for each learned value and a last row for fixed priors.
+CENTRE, LINEAR, NORMAL, CAUCHY, SQUARE, POWER, STRETCH, SLOPE, FACTOR, GROWTH, PULL = range(11)
+N_COLUMNS = 11
+
+
+@helper
+def _bound(z: float, low: float, high: float) -> tuple[float, float, float, float]:
+    """The bounded value, its derivative, and the log of that derivative's size with its own derivative."""
+    if low > -math.inf and high < math.inf:
+        small = math.exp(-abs(z))
+        near = small / (1 + small)
+        value = high - (high - low) * near if z > 0 else low + (high - low) * near
+        return value, (high - low) * near * (1 - near), -abs(z) - 2 * math.log1p(small), math.copysign(1 - 2 * near, -z)
+    if low > -math.inf:
+        return low + math.exp(z), math.exp(z), z, 1.0
+    if high < math.inf:
+        return high - math.exp(z), -math.exp(z), z, 1.0
+    return z, 1.0, 0.0, 0.0
+
+
+@helper
+def _log_erfcx(x: float) -> tuple[float, float]:
+    """log(exp(x²)·erfc(x)) and its derivative, for x ≥ 0."""
+    if x < 25:
+        value = x * x + math.log(math.erfc(x))
+        return value, 2 * x - 2 / math.sqrt(math.pi) * math.exp(-value)
+    u = 0.5 / (x * x)
+    tail = u * (-1 + u * (3 + u * (-15 + u * (105 - u * 945))))
+    return math.log1p(tail) - math.log(x * math.sqrt(math.pi)), 2 * x * tail / (1 + tail)
+
+
+@helper
+def _scale_terms(density: Any, log_scales: Any) -> float:
+    """The priors of the learned values and the normalisers that depend on them."""
+    value = 0.0
+    for h in range(density.n_scales):
+        row, t = at(doubles(density.scales), h * N_COLUMNS), log_scales[h]
+        d = t - row[CENTRE]
+        square = math.exp(2 * d)
+        value += row[LINEAR] * d - row[NORMAL] * square - row[CAUCHY] * math.log1p(square)
+        value += row[SLOPE] * t - row[SQUARE] * d * d
+        row[PULL] = row[LINEAR] + row[SLOPE] - 2 * square * (row[NORMAL] + row[CAUCHY] / (1 + square))
+        row[PULL] -= 2 * row[SQUARE] * d
+        row[FACTOR], row[GROWTH] = math.exp(row[POWER] * t), math.exp(row[STRETCH] * t)
+    return value
+
+
+@helper
+def _parameters(density: Any, z: Any, theta: Any) -> float:
+    """Fill theta from the coordinates z, and return the log Jacobian of the bounds."""
+    plan, n_sampled = record(density.plan, PLAN), density.n_sampled
+    ends, a = integers(density.run_ends), doubles(density.a)
+    log_jacobian = 0.0
+    if density.bounded:
+        low, high = doubles(density.low), doubles(density.high)
+        for i in range(n_sampled):
+            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(z[i], low[i], high[i])
+            log_jacobian += term
+        z = theta
+    for run in range(density.n_runs):
+        row = at(doubles(density.scales), integers(density.run_owners)[run] * N_COLUMNS)
+        growth, factor = row[GROWTH], row[FACTOR]
+        for i in range(ends[run], min(ends[run + 1], n_sampled)):
+            theta[i] = z[i] * growth
+        for i in range(max(ends[run], n_sampled), ends[run + 1]):
+            doubles(plan.precisions)[i - n_sampled] = 2 * a[i] * factor
+    return log_jacobian
+
+
+@helper
+def _prior_terms(density: Any, theta: Any, gradient: Any, pulls: Any) -> float:
+    """The log prior of theta. Turns the likelihood's gradient in theta into the whole gradient in z."""
+    plan, n_sampled = record(density.plan, PLAN), density.n_sampled
+    ends, a, b = integers(density.run_ends), doubles(density.a), doubles(density.b)
+    diagonal = (density.n_parameters - n_sampled + 8) // 8 * 8 + 1
+    value = 0.0
+    for run in range(density.n_runs):
+        owner = integers(density.run_owners)[run]
+        row = at(doubles(density.scales), owner * N_COLUMNS)
+        growth, factor = row[GROWTH], row[FACTOR]
+        energy = stretch = spread = 0.0
+        for i in range(ends[run], min(ends[run + 1], n_sampled)):
+            x = theta[i]
+            energy += a[i] * x * x + b[i] * abs(x)
+            pull = gradient[i] - factor * (2 * a[i] * x + math.copysign(b[i], x))
+            stretch += pull * x
+            pulls[i] = pull * growth
+        for i in range(max(ends[run], n_sampled), ends[run + 1]):
+            energy += a[i] * theta[i] * theta[i]
+            spread -= a[i] * doubles(plan.covariance)[(i - n_sampled) * diagonal]
+        value -= factor * energy
+        row[PULL] += row[STRETCH] * stretch - row[POWER] * factor * (energy + spread)
+        if density.elastic and owner < density.n_scales:
+            for i in range(ends[run], ends[run + 1]):
+                if a[i] > 0 and b[i] > 0:
+                    x = 0.5 * b[i] * math.sqrt(factor / a[i])
+                    term, slope = _log_erfcx(x)
+                    value -= term
+                    row[PULL] -= 0.5 * row[POWER] * x * slope
+    if density.bounded:
+        for i in range(n_sampled):
+            pulls[i] = pulls[i] * doubles(density.slopes)[i] + doubles(density.pushes)[i]
+    return value
+
+
+def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, address: int) -> int:
+    """nutpie's density callback. Returning 1 marks a divergence."""
+    density = record(address, DENSITY)
+    plan, n_sampled = record(density.plan, PLAN), density.n_sampled
+    position, pulls, mixing = doubles(position_at), doubles(gradient_at), doubles(density.mixing)
+    theta, gradient = doubles(plan.theta), doubles(plan.gradient)
+    z, log_scales = position, at(position, n_sampled)
+    if density.mixing:  # a lower-triangular matrix
+        z, pulls = doubles(density.mixed), doubles(density.pulls)
+        for i in range(n_sampled):
+            mixed = doubles(density.shift)[i]
+            for j in range(i + 1):
+                mixed += mixing[i * n_sampled + j] * position[j]
+            z[i] = mixed
+
+    value = _scale_terms(density, log_scales) + _parameters(density, z, theta)
+    theta[density.n_parameters] = log_scales[0] if density.learns_noise else density.log_sd
+    task = Task.GRADIENT.value if n_sampled == density.n_parameters else Task.COLLAPSED.value
+    value += call(plan.entry, (density.plan, task)) + _prior_terms(density, theta, gradient, pulls)
+
+    out = doubles(gradient_at)
+    if density.mixing:
+        for j in range(n_sampled):
+            out[j] = 0.0
+        for i in range(n_sampled):
+            pull = pulls[i]
+            for j in range(i + 1):
+                out[j] += mixing[i * n_sampled + j] * pull
+    for h in range(density.n_scales):
+        out[n_sampled + h] = doubles(density.scales)[h * N_COLUMNS + PULL]
+    if density.learns_noise:
+        out[n_sampled] += gradient[density.n_parameters]
+    doubles(value_at)[0] = value
+    for i in range(n_dim):
+        value += out[i]
+    return 0 if math.isfinite(value) else 1
+
+
+def _copy_position(n_dim: int, n_out: int, position: int, out: int, address: int) -> int:
+    """nutpie's callback for what to store of a draw."""
+    for i in range(n_dim):
+        doubles(out)[i] = doubles(position)[i]
+    return 0
+
+
+@helper
+def _draw_last_layer(density: Any, normals: Any, out: Any) -> None:
+    """Write the parameters at the last position evaluated, drawing a collapsed layer from its Gaussian."""
+    plan, size = record(density.plan, PLAN), density.n_parameters - density.n_sampled
+    matrix, stride = doubles(plan.covariance), (size + 8) // 8 * 8
+    for i in range(density.n_parameters):
+        out[i] = doubles(plan.theta)[i]
+    for i in range(size):  # Cholesky, in place, of the covariance, which is stored negated
+        for j in range(i + 1):
+            rest = -matrix[i * stride + j]
+            for k in range(j):
+                rest -= matrix[i * stride + k] * matrix[j * stride + k]
+            matrix[i * stride + j] = rest / matrix[j * stride + j] if j < i else math.sqrt(max(rest, 1e-300))
+            out[density.n_sampled + i] += matrix[i * stride + j] * normals[j]
+
+
+def _expand(
+    function: int, address: int, n_draws: int, positions: int, normals: int, out: int, values: int, gradient: int
+) -> None:
+    density = record(address, DENSITY)
+    n_dim, size = density.n_sampled + density.n_scales, density.n_parameters - density.n_sampled
+    for draw in range(n_draws):
+        callback(function, (n_dim, positions + 8 * draw * n_dim, gradient, values + 8 * draw, address))
+        _draw_last_layer(density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters))
+
+
+_CALLBACK = types.intc(*[types.intp] * 5)
+
+
+def log_density() -> Any:
+    return compiled(_log_density, _CALLBACK)
+
+
+def copy_position() -> Any:
+    return compiled(_copy_position, _CALLBACK)
+
+
+def expand() -> Any:
+    return compiled(_expand, types.void(*[types.intp] * 8))

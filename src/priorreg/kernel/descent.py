@@ -1,0 +1,178 @@
+"""Compiled inner loops for finding modes under an energy a·θ² + b·|θ| + c·θ with bounds.
+
+SciPy's L-BFGS-B has no L1 term or preconditioner, and holds the interpreter for tens of microseconds a step,
+which is many times the gradient of a small network.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from priorreg.arrays import Array
+from priorreg.kernel.compiling import compiled, helper
+from priorreg.kernel.likelihood import Kernel
+from priorreg.kernel.passes import PLAN, Task
+from priorreg.kernel.records import Record, record_type
+from priorreg.kernel.simd import at, call, doubles, record
+from priorreg.priors import Form
+
+DESCENT = record_type("plan size steps a b c low high theta diagonal dense work", "tolerance")
+#: How many past steps L-BFGS remembers.
+MEMORY = 12
+
+
+@helper
+def _dot(x: Any, y: Any, size: int) -> float:
+    value = 0.0
+    for i in range(size):
+        value += x[i] * y[i]
+    return value
+
+
+@helper
+def _add(x: Any, factor: float, y: Any, size: int) -> None:
+    for i in range(size):
+        x[i] += factor * y[i]
+
+
+@helper
+def _evaluate(job: Any, x: Any, smooth: Any, least: Any) -> float:
+    """The objective. Writes the gradient of its smooth part, and its smallest subgradient."""
+    plan = record(job.plan, PLAN)
+    a, b, c, low, high = doubles(job.a), doubles(job.b), doubles(job.c), doubles(job.low), doubles(job.high)
+    theta, gradient = doubles(plan.theta), doubles(plan.gradient)
+    for i in range(job.size):
+        theta[i] = x[i]
+    value = -call(plan.entry, (job.plan, np.intp(Task.GRADIENT.value)))
+    for i in range(job.size):
+        value += (a[i] * x[i] + c[i]) * x[i] + b[i] * abs(x[i])
+        smooth[i] = slope = 2 * a[i] * x[i] + c[i] - gradient[i]
+        right, left = slope + (b[i] if x[i] >= 0 else -b[i]), slope + (b[i] if x[i] > 0 else -b[i])
+        least[i] = (right if right < 0 and x[i] < high[i] else 0.0) + (left if left > 0 and x[i] > low[i] else 0.0)
+    return value
+
+
+@helper
+def _direction(job: Any, least: Any, history: Any, n_kept: int, gamma: float, q: Any, out: Any) -> None:
+    """The L-BFGS two-loop recursion."""
+    size = job.size
+    rho, alpha = at(history, 2 * MEMORY * size), at(history, 2 * MEMORY * size + MEMORY)
+    for i in range(size):
+        q[i] = -least[i]
+    for k in range(n_kept - 1, max(n_kept - MEMORY, 0) - 1, -1):
+        slot = k % MEMORY
+        alpha[slot] = rho[slot] * _dot(at(history, 2 * slot * size), q, size)
+        _add(q, -alpha[slot], at(history, (2 * slot + 1) * size), size)
+    for i in range(size):
+        out[i] = _dot(at(doubles(job.dense), i * size), q, size) if job.dense else gamma * doubles(job.diagonal)[i] * q[i]
+    for k in range(max(n_kept - MEMORY, 0), n_kept):
+        slot = k % MEMORY
+        beta = rho[slot] * _dot(at(history, (2 * slot + 1) * size), out, size)
+        _add(out, alpha[slot] - beta, at(history, 2 * slot * size), size)
+
+
+def _quasi_newton(address: int) -> float:
+    """L-BFGS in which a step stops at a bound, or at zero under an L1 term. Returns the objective."""
+    job = record(address, DESCENT)
+    size, x, work = job.size, doubles(job.theta), doubles(job.work)
+    b, low, high = doubles(job.b), doubles(job.low), doubles(job.high)
+    smooth, least, trial, new_smooth = work, at(work, size), at(work, 2 * size), at(work, 3 * size)
+    new_least, direction, history = at(work, 4 * size), at(work, 5 * size), at(work, 6 * size)
+    value = _evaluate(job, x, smooth, least)
+    n_kept = n_slow = n_used = 0
+    gamma = 1 / math.sqrt(_dot(least, least, size) + 1)
+    while n_used < job.steps and n_slow < 8:
+        _direction(job, least, history, n_kept, gamma, trial, direction)
+        for i in range(size):
+            held = x[i] <= low[i] or x[i] >= high[i] or (x[i] == 0 and b[i] > 0)
+            if held and direction[i] * least[i] >= 0:
+                direction[i] = 0.0
+        slope = _dot(direction, least, size)
+        step, short, long, accepted, new_value = 1.0, 0.0, math.inf, False, value
+        for attempt in range(30 if slope < 0 else 0):  # weak Wolfe, which also copes with kinks
+            promised, stopped = 0.0, False
+            for i in range(size):
+                wanted = x[i] + step * direction[i]
+                trial[i] = min(max(0.0 if b[i] > 0 and wanted * x[i] < 0 else wanted, low[i]), high[i])
+                stopped |= trial[i] != wanted
+                promised += least[i] * (trial[i] - x[i])
+            new_value = _evaluate(job, trial, new_smooth, new_least)
+            n_used += 1
+            accepted = new_value < value + 1e-4 * min(promised, 0.0)
+            if not accepted:
+                long = step
+            elif stopped or attempt > 10 or _dot(direction, new_least, size) > 0.9 * slope:
+                break
+            else:
+                short = step
+            step = 3 * step if long == math.inf else short + (long - short) * (0.5 if short else 0.3)
+        if not accepted:
+            if n_kept == 0:
+                break
+            n_kept, n_slow = 0, n_slow + 3
+            continue
+        curvature = norm = 0.0
+        for i in range(size):
+            direction[i] = trial[i] - x[i]
+            smooth[i] = new_smooth[i] - smooth[i] if direction[i] != 0 else 0.0
+            curvature += direction[i] * smooth[i]
+            norm += smooth[i] * smooth[i] * doubles(job.diagonal)[i]
+        if curvature > 0 and norm > 0:
+            slot = n_kept % MEMORY
+            for i in range(size):
+                history[2 * slot * size + i], history[(2 * slot + 1) * size + i] = direction[i], smooth[i]
+            history[2 * MEMORY * size + slot], gamma, n_kept = 1 / curvature, curvature / norm, n_kept + 1
+        for i in range(size):
+            x[i], smooth[i], least[i] = trial[i], new_smooth[i], new_least[i]
+        n_slow = n_slow + 1 if value - new_value < job.tolerance else 0
+        value = new_value
+    return value
+
+
+def _coordinate_descent(address: int) -> float:
+    """Minimise ½·θᵀ·dense·θ + b·|θ| + c·θ a coordinate at a time. `work` holds the smooth gradient."""
+    job = record(address, DESCENT)
+    size, x, smooth = job.size, doubles(job.theta), doubles(job.work)
+    gain = 0.0
+    for _ in range(job.steps):
+        gain = 0.0
+        for i in range(size):
+            row = at(doubles(job.dense), i * size)
+            if row[i] > 0:
+                pull, b = row[i] * x[i] - smooth[i], doubles(job.b)[i]
+                best = min(max((pull - min(max(pull, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i])
+                if best != x[i]:
+                    _add(smooth, best - x[i], row, size)
+                    gain += row[i] * (best - x[i]) ** 2
+                    x[i] = best
+        if gain <= job.tolerance:
+            break
+    return gain
+
+
+def _solve(function: Any, start: Array, form: Form, **fields: Any) -> tuple[Array, float]:
+    theta = np.clip(start, form.low, form.high)
+    job = Record(DESCENT, size=len(theta), theta=theta, **form._asdict(), **fields)
+    return theta, compiled(function, types.float64(types.intp)).ctypes(job.address)
+
+
+def quasi_newton(
+    kernel: Kernel, log_sd: float, form: Form, start: Array, steps: int, tolerance: float, metric: Array
+) -> tuple[Array, float]:
+    """Descend the negative log posterior for about `steps` gradients, or until gains fall below `tolerance`.
+
+    `metric` estimates the inverse Hessian: a matrix, or a diagonal whose overall size does not matter.
+    """
+    kernel.theta[-1] = log_sd
+    shape = {"diagonal": metric} if metric.ndim == 1 else {"diagonal": np.ones(len(start)), "dense": metric}
+    work = np.empty((2 * MEMORY + 6) * len(start) + 2 * MEMORY)
+    return _solve(
+        _quasi_newton, start, form, plan=kernel.plan.address, steps=steps, tolerance=tolerance, work=work, **shape
+    )
+
+
+def coordinate_descent(hessian: Array, gradient: Array, form: Form, start: Array, sweeps: int) -> Array:
+    """Descend a quadratic, with this gradient at `start`, plus the form's L1 term within its bounds."""
+    return _solve(_coordinate_descent, start, form, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy())[0]

@@ -1,0 +1,237 @@
+"""The forward and backward passes over all rows. This is the one hand-written backward pass.
+
+Packed data: each block has a line for every input, then lines of ones, of a mask for padding, and of targets.
+Work space: each layer has a line for every node and, with biases, a line of ones, so that a bias is one more
+weight. The slopes of all these lines follow in the same order. Going back, slopes turn into derivatives.
+"""
+
+import math
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from priorreg.kernel.compiling import compiled, helper
+from priorreg.kernel.nodes import activate, score
+from priorreg.kernel.records import record_type
+from priorreg.kernel.simd import alike, at, call, doubles, integers, lanes, load, record, singles, splat, store, total
+from priorreg.kernel.tiles import combine, correlate, line
+
+PLAN = record_type(
+    "entry n_layers sizes offsets lines bias shape loss n_rows data work work_step weights sums theta gradient "
+    "out out_step roots first_block end_block precisions moments moment_sums covariance back",
+    "gain height offset df rounding n_observed",
+)
+#: Single-precision sums move to float64 after this many blocks.
+FLUSH_BLOCKS = 32
+
+
+class Task(IntEnum):
+    GRADIENT = 0
+    COLLAPSED = 1
+    OUTPUTS = 2
+    JACOBIAN = 3
+
+
+@helper
+def _forward(plan: Any, data: Any, work: Any, first: int, end: int, n: int) -> None:
+    sizes, offsets, lines, width = integers(plan.sizes), integers(plan.offsets), integers(plan.lines), line(data)
+    slopes = at(work, lines[plan.n_layers] * width)
+    for layer in range(first, end):
+        source = at(work, lines[layer - 1] * width) if layer else data
+        target, n_out = at(work, lines[layer] * width), sizes[layer + 1]
+        weights = at(alike(data, plan.weights), offsets[layer])
+        combine(target, n_out, source, sizes[layer] + plan.bias, weights, 1, n_out, n, False)
+        if layer < plan.n_layers - 1:
+            activate(plan, target, at(slopes, lines[layer] * width), n_out, n)
+            for k in range(0, n * plan.bias, lanes(data)):
+                store(target, n_out * width + k, load(data, sizes[0] * width + k))
+
+
+@helper
+def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> None:
+    """From derivatives in the outputs to sums for the gradient, or to each row's own gradient in `out`."""
+    sizes, offsets, lines, width = integers(plan.sizes), integers(plan.offsets), integers(plan.lines), line(data)
+    last = plan.n_layers - 1
+    slopes, pulls = at(work, lines[last + 1] * width), at(work, lines[last] * width)
+    for layer in range(last, -1, -1):
+        source = at(work, lines[layer - 1] * width) if layer else data
+        n_in, n_out = sizes[layer] + plan.bias, sizes[layer + 1]
+        collapsed = task == Task.COLLAPSED.value and layer == last
+        if task == Task.JACOBIAN.value:
+            for i in range(n_in):
+                for j in range(n_out):
+                    own = at(out, (offsets[layer] + i * n_out + j) * plan.out_step)
+                    for k in range(0, n, lanes(data)):
+                        store(own, k, load(source, i * width + k) * load(pulls, j * width + k))
+        elif not collapsed:
+            sums = at(alike(data, plan.sums), offsets[layer] * lanes(data))
+            correlate(sums, source, n_in, pulls, n_out, n, False)
+        if layer:
+            matrix = at(alike(data, plan.weights), offsets[layer])
+            if collapsed:  # the output's line follows the last hidden layer's, so one product covers both
+                pulls, n_out, matrix = source, n_in + 1, alike(data, plan.back)
+            below = at(slopes, lines[layer - 1] * width)
+            combine(below, sizes[layer], pulls, n_out, matrix, n_out, 1, n, True)
+            pulls = below
+
+
+@helper
+def _flush(sums: Any, totals: Any, start: int, end: int) -> None:
+    for i in range(start, end):
+        totals[i] += total(load(sums, i * lanes(sums)))
+        store(sums, i * lanes(sums), splat(sums, 0.0))
+
+
+@helper
+def _block(plan: Any, packed: Any, block: int) -> tuple[Any, Any, Any, int]:
+    """A block's data, work space and mask, and its rows rounded up to two vectors."""
+    width, pair, n_inputs = line(packed), 2 * lanes(packed), integers(plan.sizes)[0]
+    data = at(packed, block * (n_inputs + 3) * width)
+    n = min(width, (plan.n_rows - block * width + pair - 1) // pair * pair)
+    return data, at(alike(packed, plan.work), block * plan.work_step), at(data, (n_inputs + 1) * width), n
+
+
+@helper
+def _hidden_features(plan: Any, data: Any, work: Any, mask: Any, n: int, block: int) -> Any:
+    """Run the hidden layers, and return the last one's lines with padding rows zeroed."""
+    last, width = plan.n_layers - 1, line(data)
+    _forward(plan, data, work, 0, last, n)
+    features = at(work, integers(plan.lines)[last - 1] * width)
+    if block == plan.end_block - 1:
+        for node in range(integers(plan.sizes)[last]):
+            for k in range(max(n - 2 * lanes(data), 0), n, lanes(data)):
+                store(features, node * width + k, load(features, node * width + k) * load(mask, k))
+    return features
+
+
+@helper
+def _sweep(matrix: Any, size: int, stride: int, column: Any) -> float:
+    """Sweep the first `size` pivots of a lower triangle [[A, ·], [bᵀ, ·]] into [[-A⁻¹, ·], [(A⁻¹b)ᵀ, ·]].
+
+    Returns log det A.
+    """
+    log_determinant = 0.0
+    for k in range(size):
+        for i in range(size + 1):
+            column[i] = matrix[max(i, k) * stride + min(i, k)]
+        inverse = 1 / column[k]
+        log_determinant += math.log(column[k])
+        for i in range(size + 1):
+            row, factor = at(matrix, i * stride), column[i] * inverse
+            for j in range(0, i + 1, lanes(row)):
+                store(row, j, load(row, j) - load(column, j) * factor)
+        for i in range(size + 1):
+            matrix[max(i, k) * stride + min(i, k)] = column[i] * inverse
+        matrix[k * stride + k] = -inverse
+    return log_determinant
+
+
+@helper
+def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
+    """Integrate out a Gaussian last layer under Gaussian noise.
+
+    Its weights are set to their conditional mean, and `covariance` to minus their covariance C. Returns the
+    corrections to the log-likelihood at that mean, ½·log det C, and to its derivative in the log noise sd.
+    """
+    last, width = plan.n_layers - 1, line(packed)
+    n_hidden, start = integers(plan.sizes)[last], integers(plan.offsets)[last]
+    size = n_hidden + plan.bias
+    sums, moments = alike(packed, plan.moment_sums), doubles(plan.moments)
+    for i in range((size + 1) * size):
+        moments[i] = 0.0
+    for block in range(plan.end_block):
+        data, work, mask, n = _block(plan, packed, block)
+        features = _hidden_features(plan, data, work, mask, n, block)
+        for k in range(0, n, lanes(data)):
+            store(features, size * width + k, load(mask, width + k))
+        correlate(sums, features, size + 1, features, size, n, True)
+        if block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1:
+            for i in range(size + 1):
+                _flush(sums, moments, i * size, i * size + min(i + 3, size))
+
+    matrix, precisions, stride = doubles(plan.covariance), doubles(plan.precisions), (size + 8) // 8 * 8
+    for i in range(size + 1):
+        for j in range(stride):
+            matrix[i * stride + j] = moments[i * size + j] * precision**2 if j <= min(i, size - 1) else 0.0
+    for i in range(size):
+        matrix[i * stride + i] += precisions[i]
+    log_determinant = _sweep(matrix, size, stride, at(matrix, (size + 1) * stride))
+
+    theta, weights, back = doubles(plan.theta), alike(packed, plan.weights), alike(packed, plan.back)
+    n_determined = 0.0
+    for i in range(size):
+        weights[start + i] = theta[start + i] = matrix[size * stride + i]
+        n_determined += 1 + precisions[i] * matrix[i * stride + i]
+        back[i * (size + 1) + size] = theta[start + i]
+        for j in range(i + 1):
+            back[i * (size + 1) + j] = back[j * (size + 1) + i] = matrix[i * stride + j] * precision**2
+    return -0.5 * log_determinant, n_determined
+
+
+@helper
+def _run(plan: Any, packed: Any, task: int) -> float:
+    """Do a task at `theta`, whose extra last entry is the log noise sd, and return the log-likelihood."""
+    last, width = plan.n_layers - 1, line(packed)
+    n_parameters, n_outputs = integers(plan.offsets)[last + 1], integers(plan.sizes)[last + 1]
+    theta, gradient, weights = doubles(plan.theta), doubles(plan.gradient), alike(packed, plan.weights)
+    for i in range(n_parameters):
+        weights[i], gradient[i] = theta[i], 0.0
+    precision = math.exp(-theta[n_parameters])
+    value, pull = _collapse(plan, packed, precision) if task == Task.COLLAPSED.value else (0.0, 0.0)
+
+    for block in range(plan.first_block, plan.end_block):
+        data, work, mask, n = _block(plan, packed, block)
+        if task == Task.COLLAPSED.value and plan.work_step == 0 and plan.end_block > 1:
+            _hidden_features(plan, data, work, mask, n, block)
+        _forward(plan, data, work, last if task == Task.COLLAPSED.value else 0, last + 1, n)
+        outputs = at(work, integers(plan.lines)[last] * width)
+        out = at(alike(packed, plan.out), (block - plan.first_block) * width)
+        if task <= Task.COLLAPSED.value:
+            block_value, block_pull = score(plan, outputs, n_outputs, at(mask, width), mask, n, precision)
+            value, pull = value + block_value, pull + block_pull
+        else:
+            roots = at(alike(packed, plan.roots), (block - plan.first_block) * width)
+            for j in range(n_outputs):
+                for k in range(0, n, lanes(data)):
+                    if task == Task.OUTPUTS.value:
+                        store(out, j * plan.out_step + k, load(outputs, j * width + k))
+                    else:
+                        store(outputs, j * width + k, load(roots, j * plan.out_step + k))
+        if task != Task.OUTPUTS.value:
+            _backward(plan, data, work, n, task, out)
+        if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
+            _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
+    gradient[n_parameters] = pull - plan.n_observed
+    return value - plan.n_observed * theta[n_parameters]
+
+
+def _run_single(address: int, task: int) -> float:
+    plan = record(address, PLAN)
+    return _run(plan, singles(plan.data), task)
+
+
+def _run_double(address: int, task: int) -> float:
+    plan = record(address, PLAN)
+    return _run(plan, doubles(plan.data), task)
+
+
+def entry(dtype: Any) -> Any:
+    """The compiled passes for one precision."""
+    return compiled(_run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp))
+
+
+def _repeat_outputs(address: int, draws: int, n_draws: int, out: int, out_bytes: int) -> None:
+    plan = record(address, PLAN)
+    n_parameters = integers(plan.offsets)[plan.n_layers]
+    for draw in range(n_draws):
+        for i in range(n_parameters):
+            doubles(plan.theta)[i] = doubles(draws)[draw * n_parameters + i]
+        plan.out = out + draw * out_bytes
+        call(plan.entry, (address, np.intp(Task.OUTPUTS.value)))
+
+
+def repeated_outputs() -> Any:
+    """A compiled loop that writes the outputs of many parameter vectors."""
+    return compiled(_repeat_outputs, types.void(*[types.intp] * 5)).ctypes

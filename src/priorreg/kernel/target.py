@@ -1,0 +1,120 @@
+"""The Python side of the log density: how a problem is parametrised for a sampler."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.kernel import density
+from priorreg.kernel.likelihood import Kernel
+from priorreg.kernel.records import Record, aligned_zeros
+from priorreg.model.likelihoods import Loss
+from priorreg.model.problem import Problem
+from priorreg.model.propriety import anchors
+
+
+@dataclass(frozen=True, eq=False)
+class Parametrisation:
+    """Choices that change how fast a sampler moves, but not the posterior.
+
+    `collapse` integrates out the last layer. `stretch` gives, for each learned value, the power of it that
+    its parameters are multiplied by: 0 is centred and 1 is non-centred. With `mixing`, a lower-triangular
+    matrix, the coordinates are shift + mixing @ position.
+    """
+
+    dtype: Any = np.float64
+    collapse: bool = False
+    stretch: Array | None = None
+    shift: Array | None = None
+    mixing: Array | None = None
+
+
+def can_collapse(problem: Problem) -> bool:
+    """Whether the last layer is Gaussian once the others are given."""
+    last = slice(problem.design.offsets[-2], None)
+    _, b, _, low, high = (part[last] for part in problem.unit_form)
+    gaussian = not b.any() and np.isinf([low, high]).all()
+    return bool(gaussian and problem.likelihood.loss is Loss.SQUARED and not problem.design.is_linear)
+
+
+class Target:
+    """A problem's log density in compiled form, with buffers of its own: use one for each chain."""
+
+    def __init__(self, problem: Problem, how: Parametrisation | None = None) -> None:
+        self.problem, self.how = problem, (how := how or Parametrisation())
+        self.kernel = Kernel.of(problem, how.dtype, how.collapse)
+        n_parameters, n_scales, owner = problem.n_parameters, len(problem.scales), problem.owner
+        self.n_sampled = n_sampled = problem.design.offsets[-2] if how.collapse else n_parameters
+        self.n_dim = n_sampled + n_scales
+        a, b, _, self.low, self.high = problem.unit_form
+        self.stretch = np.zeros(n_scales) if how.stretch is None else how.stretch
+
+        scales = aligned_zeros((n_scales + 1) * density.N_COLUMNS).reshape(n_scales + 1, -1)
+        scales[-1, [density.FACTOR, density.GROWTH]] = 1.0
+        # A normaliser goes as the root of a, or else as b; the rest of an elastic net's is in the kernel.
+        degrees = np.where(a > 0, 0.5, b > 0)
+        for index, (_, prior, power) in enumerate(problem.scales):
+            own, stretch = owner == index, self.stretch[index]
+            slope = power * degrees[own].sum() + stretch * own[:n_sampled].sum()
+            scales[index, : density.FACTOR] = *prior.form(), power, stretch, slope
+        starts = np.flatnonzero(np.diff(owner, prepend=-2))
+        self.record = Record(
+            density.DENSITY,
+            plan=self.kernel.plan.address,
+            n_parameters=n_parameters,
+            n_sampled=n_sampled,
+            n_scales=n_scales,
+            learns_noise=problem.learns_noise,
+            log_sd=math.log(problem.noise_sd(np.zeros(n_scales))),
+            bounded=np.isfinite([self.low, self.high]).any(),
+            elastic=((a > 0) & (b > 0)).any(),
+            n_runs=len(starts),
+            run_ends=np.append(starts, n_parameters).astype(np.int64),
+            run_owners=(owner[starts] % (n_scales + 1)).astype(np.int64),
+            a=a + 0.5 * anchors(problem),
+            b=b,
+            low=self.low,
+            high=self.high,
+            scales=scales,
+            **{name: aligned_zeros(n_sampled) for name in ("mixed", "slopes", "pushes", "pulls")},
+        )
+        if how.mixing is not None:
+            self.record.set(shift=how.shift, mixing=how.mixing)
+        self.callback = density.log_density()
+
+    def log_density(self, position: Array) -> tuple[float, Array]:
+        """The log density, up to a constant, and its gradient."""
+        position, gradient, value = np.array(position, float), np.empty(self.n_dim), np.empty(1)
+        addresses = (array.ctypes.data for array in (position, gradient, value))
+        self.callback.ctypes(self.n_dim, *addresses, self.record.address)
+        return float(value[0]), gradient
+
+    def coordinates(self, parameters: Array, log_scales: Array) -> Array:
+        """The coordinates of parameters that lie strictly inside their bounds, before any mixing."""
+        growth = np.exp(np.append(self.stretch * log_scales, 0.0))[self.problem.owner]
+        values = parameters / growth
+        with np.errstate(divide="ignore", invalid="ignore"):
+            below, above = np.log(values - self.low), np.log(self.high - values)
+            both = below - above
+        has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
+        return np.select([has_low & has_high, has_low, has_high], [both, below, above], values)[: self.n_sampled]
+
+    def position(self, parameters: Array, log_scales: Array) -> Array:
+        z = self.coordinates(parameters, log_scales)
+        if self.how.mixing is not None:
+            z = np.linalg.solve(self.how.mixing, z - self.how.shift)
+        return np.concatenate([z, log_scales])
+
+    def expand(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The parameters (draw, parameter) and the log density (draw,) at each position."""
+        positions, n_parameters = np.ascontiguousarray(positions), self.problem.n_parameters
+        normals = rng.standard_normal((len(positions), n_parameters - self.n_sampled))
+        parameters, values = np.empty((len(positions), n_parameters)), np.empty(len(positions))
+        gradient = np.empty(self.n_dim)
+        arrays = (positions, normals, parameters, values, gradient)
+        density.expand().ctypes(
+            self.callback.address, self.record.address, len(positions), *(array.ctypes.data for array in arrays)
+        )
+        return parameters, values

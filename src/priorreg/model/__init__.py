@@ -1,0 +1,1 @@
+"""Describing a model, and binding it to data."""

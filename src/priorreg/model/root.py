@@ -1,0 +1,29 @@
+"""Reducing a least-squares table to a small triangular matrix that gives the same sums of squares."""
+
+import numpy as np
+
+from priorreg.arrays import Array
+
+#: Above this condition number the Gram matrix loses digits that a QR factorisation keeps.
+GRAM_CONDITION = 1e5
+QR_ROWS = 8192
+
+
+def triangular_root(X: Array, y: Array, ones: bool) -> Array:
+    """R with RᵀR = AᵀA for A = [X, 1, y], or [X, y]. It has no more rows than A has rows or columns."""
+    n_rows, n_inputs = X.shape
+    extra = np.column_stack([np.ones(n_rows), y]) if ones else y[:, None]
+    if n_rows > 4 * n_inputs + 100:
+        cross = X.T @ extra
+        gram = np.block([[X.T @ X, cross], [cross.T, extra.T @ extra]])
+        norms = np.sqrt(np.diag(gram))
+        if norms.all():
+            spectrum = np.linalg.eigvalsh(gram / norms / norms[:, None])
+            if spectrum[-1] < GRAM_CONDITION * spectrum[0]:
+                return np.linalg.cholesky(gram).T
+    root = np.empty((0, n_inputs + extra.shape[1]))
+    step = max(QR_ROWS, 4 * n_inputs)
+    for start in range(0, n_rows, step):
+        rows = np.hstack([X[start : start + step], extra[start : start + step]])
+        root = np.linalg.qr(np.vstack([root, rows]), mode="r")
+    return root

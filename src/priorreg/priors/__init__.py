@@ -1,0 +1,29 @@
+"""Priors. Each one is defined once, and its penalty is its negative log density."""
+
+from priorreg.priors.base import Form, Prior
+from priorreg.priors.elastic_net import ElasticNet
+from priorreg.priors.flat import Flat
+from priorreg.priors.gaussian import Gaussian
+from priorreg.priors.laplace import Laplace
+from priorreg.priors.scales import HalfCauchy, HalfNormal, LogNormal, ScalePrior
+from priorreg.priors.strengths import L1, L1L2, L2
+from priorreg.priors.truncated import Truncated
+from priorreg.priors.uniform import Uniform
+
+__all__ = [
+    "L1",
+    "L1L2",
+    "L2",
+    "ElasticNet",
+    "Flat",
+    "Form",
+    "Gaussian",
+    "HalfCauchy",
+    "HalfNormal",
+    "Laplace",
+    "LogNormal",
+    "Prior",
+    "ScalePrior",
+    "Truncated",
+    "Uniform",
+]

@@ -1,0 +1,157 @@
+"""What every prior provides. A subclass needs only `log_density`; the rest is derived from it."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.priors.scales import ScalePrior
+
+
+class Form(NamedTuple):
+    """The density exp(-a·θ² - b·|θ| - c·θ) on [low, high]. Fields are numbers or arrays."""
+
+    a: Any = 0.0
+    b: Any = 0.0
+    c: Any = 0.0
+    low: Any = -np.inf
+    high: Any = np.inf
+
+    def energy(self, theta: Any) -> Any:
+        """The negative log density of each term, without its constant and ignoring the bounds."""
+        return (self.a * theta + self.c) * theta + self.b * abs(theta)
+
+    def proximal(self, point: Array, step: Any) -> Array:
+        """The minimiser of energy(θ) + (θ - point)² / (2·step) within the bounds."""
+        moved = point - step * self.c
+        reach = step * self.b
+        shrunk = moved - np.minimum(np.maximum(moved, -reach), reach)
+        return np.minimum(np.maximum(shrunk / (1 + 2 * step * self.a), self.low), self.high)
+
+    def least_subgradient(self, theta: Array, gradient: Array) -> Array:
+        """The smallest subgradient of a loss with this gradient plus the energy: zero at a mode."""
+        smooth = gradient + 2 * self.a * theta + self.c
+        right = smooth + np.where(theta >= 0, self.b, -self.b)
+        left = smooth + np.where(theta > 0, self.b, -self.b)
+        return np.minimum(right, 0) * (theta < self.high) + np.maximum(left, 0) * (theta > self.low)
+
+    def free(self, theta: Array) -> Array:
+        """Which terms sit neither on a bound nor at the kink."""
+        return (theta > self.low) & (theta < self.high) & ((theta != 0) | (self.b == 0))
+
+
+class Prior(ABC):
+    """An independent prior on each parameter of a layer."""
+
+    #: Whether `form` is the density itself, so that the compiled kernel can sample under it.
+    closed_form = False
+    #: Whether the prior is a penalty strength, which becomes a density once the noise is known.
+    is_strength = False
+    #: Whether each input column of the first layer learns a scale of its own.
+    per_input = False
+    #: A learned scale s multiplies the energy by s to this power.
+    scale_power = 0.0
+
+    @property
+    def support(self) -> tuple[Any, Any]:
+        """The lowest and highest allowed value."""
+        return -np.inf, np.inf
+
+    @abstractmethod
+    def log_density(self, theta: Any, xp: Any = np) -> Any:
+        """The log density of each term, up to a constant. `xp` is NumPy or `pytensor.tensor`."""
+
+    def penalty(self, theta: Array) -> Array:
+        """The negative log density of each term, measured from the allowed value nearest to zero."""
+        origin = np.clip(np.zeros(np.shape(theta)), *self.support)
+        return self.log_density(origin) - self.log_density(np.asarray(theta, float))
+
+    def gradient(self, theta: Array) -> Array:
+        """The derivative of the log density of each term."""
+        low, high = self.support
+        step = 1e-5 * np.maximum(np.abs(theta), 1e-2)
+        below, above = np.maximum(theta - step, low), np.minimum(theta + step, high)
+        below = np.where(theta > 0, np.maximum(below, 0), below)  # never straddle a kink at zero
+        above = np.where(theta < 0, np.minimum(above, 0), above)
+        return (self.log_density(above) - self.log_density(below)) / (above - below)
+
+    def form(self, theta: Array) -> Form:
+        """A form that has this prior's gradient at `theta`, its kink at zero, and no less curvature."""
+        low, high = self.support
+        zero = np.zeros(np.shape(theta))
+        slope = -self.gradient(theta)
+        with np.errstate(all="ignore"):
+            near, far = (
+                (2 * self.log_density(zero) - self.log_density(zero + h) - self.log_density(zero - h)) / (2 * h)
+                for h in (1e-6, 2e-6)
+            )
+            b = np.where((near > 1e-6) & (far < 1.5 * near), np.maximum(2 * near - far, 0), 0)
+            slope = slope - b * np.sign(theta)
+            size = np.maximum(np.abs(theta), 1e-3)
+            inner = np.clip(np.copysign(size, theta), low, high)
+            outer = np.clip(inner * 1.01, low, high)
+            secant = (-self.gradient(inner) - b * np.sign(inner)) / inner
+            bend = (self.gradient(inner) - self.gradient(outer)) / (outer - inner)
+        a = np.fmax(np.nan_to_num(np.fmax(secant, bend), posinf=0), 0) / 2
+        return Form(a, b, slope - 2 * a * theta, low, high)
+
+    def proximal(self, point: Array, step: Any) -> Array:
+        """The minimiser of penalty(θ) + (θ - point)² / (2·step)."""
+        theta = np.clip(point, *self.support)
+        for _ in range(1 if self.closed_form else 200):
+            last, theta = theta, self.form(theta).proximal(point, step)
+            if np.abs(theta - last).max(initial=0) < 1e-9:
+                break
+        return theta
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        """Random values, by inverting the distribution function on a fine grid."""
+        grid = 1e-6 * np.sinh(np.linspace(-28, 28, 4001)).reshape(-1, *[1] * len(shape))
+        with np.errstate(all="ignore"):
+            grid = np.clip(grid, *self.support)
+            log_mass = self.log_density((grid[1:] + grid[:-1]) / 2) + np.log(np.diff(grid, axis=0))
+        total = np.cumsum(np.exp(np.nan_to_num(log_mass - np.nanmax(log_mass, axis=0), nan=-np.inf)), axis=0)
+        total = np.concatenate([np.zeros_like(total[:1]), total / total[-1]])
+        grid = np.broadcast_to(grid, total.shape)
+        values = rng.uniform(size=shape)
+        for term in np.ndindex(total.shape[1:]):
+            every = tuple(i if n > 1 else slice(None) for i, n in zip(term, total.shape[1:], strict=True))
+            values[every] = np.interp(values[every], total[:, *term], grid[:, *term])
+        return values
+
+    def to_pymc(self, name: str, shape: tuple[int, ...], value: Any = None) -> Any:
+        """A variable with this prior in the open PyMC model. `value` is the symbolic argument of `at`."""
+        import pytensor.tensor as pt
+
+        return self._variable(name, shape, lambda theta: self.log_density(theta, pt))
+
+    def _variable(self, name: str, shape: tuple[int, ...], log_density: Any) -> Any:
+        import pymc as pm
+
+        low, high = (np.broadcast_to(bound, shape) for bound in self.support)
+        lower, upper = (None if np.isinf(bound).all() else bound for bound in (low, high))
+        if lower is None and upper is None:
+            variable = pm.Flat(name, shape=shape)
+        else:
+            margin = np.minimum(1, (high - low) / 2)
+            variable = pm.Flat(
+                name,
+                shape=shape,
+                default_transform=pm.distributions.transforms.Interval(bounds_fn=lambda *_: (lower, upper)),
+                initval=np.clip(0, low + margin, high - margin),
+            )
+        pm.Potential(f"{name}_prior", log_density(variable).sum())
+        return variable
+
+    def scale_prior(self, typical: float) -> ScalePrior | None:
+        """The prior on this prior's scale if that is learned, given a typical size for the parameters."""
+        return None
+
+    def at(self, value: Any) -> "Prior":
+        """The fixed prior at a value of the learned scale, or for a strength at so much loss a nat."""
+        return self
+
+    def fitted_to(self, shape: tuple[int, ...]) -> "Prior":
+        """This prior with any per-term arrays lined up with parameters of the given shape."""
+        return self

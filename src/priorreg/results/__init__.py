@@ -1,0 +1,1 @@
+"""What fitting returns: a point fit or a posterior, each able to predict without the training table."""

@@ -1,0 +1,71 @@
+"""The point fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.model.model import Model
+from priorreg.results.fitted import Fitted
+
+#: A weight above this size counts towards making a node live.
+LIVE_WEIGHT = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MapFit(Fitted):
+    """One set of parameters, normally the mode. `model` has every strength and learned value written out.
+
+    Attributes:
+        given_model: The model as the user wrote it.
+        learned: The values that the evidence set, by name. The noise sd is in the target's units.
+        loss, penalty: The two parts of `objective`.
+        converged: Whether these parameters are a mode.
+        excess: An estimate of how many nats of log posterior a nearby mode would still gain.
+        subgradient: The smallest subgradient of the log posterior, in the layout of `parameters`.
+        n_effective: The effective number of parameters.
+        log_evidence: The Laplace approximation at this mode, in the target's units; a flat prior counts as
+            density 1. It is exact for a linear model with Gaussian noise and priors.
+        history: Arrays "step", "loss", "penalty" and, with validation rows, "validation_loss"; all per row.
+        method: How the parameters were found: "search", "gd", "momentum", "adam" or "given".
+        n_starts, n_best: How many starts were tried, and how many reached the best value.
+        notes: Sentences on anything that was assumed or changed on the user's behalf.
+    """
+
+    given_model: Model
+    learned: dict[str, Array]
+    loss: float
+    penalty: float
+    converged: bool
+    excess: float
+    subgradient: Array
+    n_effective: float
+    log_evidence: float
+    history: dict[str, Array]
+    method: str
+    n_starts: int = 1
+    n_best: int = 1
+    notes: tuple[str, ...] = ()
+
+    @property
+    def objective(self) -> float:
+        """Summed loss + penalty, on the scaled problem."""
+        return self.loss + self.penalty
+
+    @property
+    def noise_sd(self) -> float | None:
+        return self.model.likelihood.sd
+
+    @property
+    def live(self) -> list[Array]:
+        """For each hidden layer, which nodes have a weight in and a weight out above 0.01."""
+        large = [np.abs(weights) > LIVE_WEIGHT for weights in self.weights]
+        return [into.any(axis=0) & out.any(axis=1) for into, out in zip(large, large[1:], strict=False)]
+
+    @property
+    def live_nodes(self) -> list[int]:
+        """How many nodes are live in each hidden layer."""
+        return [int(nodes.sum()) for nodes in self.live]
+
+    def __repr__(self) -> str:
+        return f"<MapFit {self.design.sizes}: objective {self.objective:.6g}, converged={self.converged}>"

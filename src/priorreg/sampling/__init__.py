@@ -1,0 +1,1 @@
+"""Drawing from the posterior by three routes, and checking the draws."""

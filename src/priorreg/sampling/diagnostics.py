@@ -1,0 +1,96 @@
+"""Judging draws. Predictions are judged, never weights, since hidden nodes can swap places."""
+
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.errors import InputError
+from priorreg.results.diagnostics import Diagnostics, Finding
+
+#: The largest R-hat and least effective sample size that pass, for predictions and for the other quantities.
+PREDICTION_LIMITS, OTHER_LIMITS = (1.02, 200.0), (1.05, 50.0)
+#: The largest share of divergent draws that passes.
+DIVERGENT_SHARE = 0.01
+#: A chain is stuck if no more than this share of its draws differ from the one before.
+STUCK_SHARE = 0.05
+MORE_WORK = "Raise `budget`, or `draws` if you gave it."
+
+
+def _failure(name: str, draws: Array) -> Finding | None:
+    """For draws of shape (chain, draw, quantity)."""
+    if n_bad := int((~np.isfinite(draws)).any(axis=2).sum()):
+        message = f"{n_bad:,} of {draws[..., 0].size:,} draws of the {name} are non-finite (NaN or infinite)."
+        return Finding("non_finite", "problem", message, "Scale the data, or narrow the prior.")
+    moves = (np.diff(draws, axis=1) != 0).any(axis=2).mean(axis=1) if draws.shape[1] > 1 else np.ones(1)
+    advice = "Scale the data, give a noise sd, or narrow the prior."
+    if not moves.any():
+        return Finding("constant", "problem", f"The draws of the {name} are constant: no chain moved.", advice)
+    if (moves <= STUCK_SHARE).any():
+        chains = ", ".join(str(chain) for chain in np.flatnonzero(moves <= STUCK_SHARE))
+        return Finding("stuck", "problem", f"Chain {chains} is stuck: its draws of the {name} hardly change.", advice)
+    return None
+
+
+def _mixing(draws: Array) -> tuple[float | None, float | None]:
+    """The worst rank-normalised split R-hat and bulk effective sample size, over quantities that vary."""
+    from arviz_stats.base import array_stats
+
+    varying = draws[:, :, np.ptp(draws, axis=(0, 1)) > 0]
+    if draws.shape[1] < 8 or not varying.size or not np.isfinite(varying).all():
+        return None, None
+    ess = float(np.min(array_stats.ess(varying, chain_axis=0, draw_axis=1)))
+    if len(draws) == 1:
+        return None, ess
+    with np.errstate(all="ignore"):
+        return float(np.max(array_stats.rhat(varying, chain_axis=0, draw_axis=1))), ess
+
+
+def _agreement(name: str, r_hat: float | None, ess: float | None, limits: tuple[float, float]) -> Finding:
+    code = name.replace(" ", "_")
+    if r_hat is None or ess is None:
+        message = f"Agreement on the {name} was not checked."
+        return Finding(code, "not checked", message, "It takes two or more chains of eight or more draws.")
+    numbers = f"R-hat is at most {r_hat:.3f}, with at least {ess:,.0f} effective draws"
+    if not r_hat <= limits[0]:
+        return Finding(code, "problem", f"The chains disagree on the {name}: {numbers}.", MORE_WORK)
+    if not ess >= limits[1]:
+        return Finding(code, "problem", f"The chains move slowly through the {name}: {numbers}.", MORE_WORK)
+    return Finding(code, "pass", f"The chains agree on the {name}: {numbers}.")
+
+
+def diagnose(
+    predictions: Any, log_density: Any = None, scales: Any = None, diverging: Any = None, *, independent: bool = False
+) -> Diagnostics:
+    """Judge draws of predictions, shape (chain, draw, ...), and of anything else given behind (chain, draw).
+
+    Draws known to be `independent` need no check of their mixing.
+    """
+    given = {"predictions": predictions, "log density": log_density, "learned scales": scales}
+    if np.ndim(predictions) < 2 or not np.size(predictions):
+        raise InputError(f"predictions has shape {np.shape(predictions)}; give shape (chain, draw, ...).")
+    shape = np.shape(predictions)[:2]
+    groups = {name: np.reshape(v, (*shape, -1)).astype(float) for name, v in given.items() if v is not None and np.size(v)}
+    n_draws, n_divergent = shape[0] * shape[1], 0 if diverging is None else int(np.sum(diverging))
+    failures = [found for name, draws in groups.items() if (found := _failure(name, draws))]
+    if failures:
+        r_hat = _mixing(groups["predictions"])[0] if failures[0].code == "stuck" else None
+        return Diagnostics("failed", r_hat, None, n_divergent, n_draws, tuple(failures[:1]))
+    if independent:
+        exact = Finding("exact", "pass", f"All {n_draws:,} draws are exact and independent.")
+        return Diagnostics("converged", None, float(n_draws), 0, n_draws, (exact,))
+
+    mixing = {name: _mixing(draws) for name, draws in groups.items()}
+    findings = [
+        _agreement(name, *numbers, PREDICTION_LIMITS if name == "predictions" else OTHER_LIMITS)
+        for name, numbers in mixing.items()
+    ]
+    if diverging is not None:
+        message = f"{n_divergent:,} of {n_draws:,} draws diverge"
+        if n_divergent > DIVERGENT_SHARE * n_draws:
+            advice = "Raise `target_accept`, or narrow the prior."
+            findings.append(Finding("divergences", "problem", f"{message}, so the intervals may be wrong.", advice))
+        else:
+            findings.append(Finding("divergences", "pass", f"{message}."))
+    status = "converged" if all(finding.outcome == "pass" for finding in findings) else "approximate"
+    return Diagnostics(status, *mixing["predictions"], n_divergent, n_draws, tuple(findings))

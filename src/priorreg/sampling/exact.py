@@ -1,0 +1,75 @@
+"""The exact route: independent draws for a linear model with Gaussian noise and Gaussian or flat priors."""
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import child_seed
+from priorreg.model.problem import Problem
+from priorreg.model.propriety import anchors
+from priorreg.sampling.batch import Batch
+
+GRID_POINTS = 2001
+
+
+def is_exact(problem: Problem) -> bool:
+    _, b, _, low, high = problem.unit_form
+    gaussian = problem.closed_form and not b.any() and np.isinf([low, high]).all()
+    return bool(problem.is_least_squares and gaussian and len(problem.scales) == problem.learns_noise)
+
+
+class _Conjugate:
+    """Coordinates u, with parameters = basis @ u, that are independent at every noise sd.
+
+    Coordinate k has the precision data[k] / sd² + prior[k], where `data` includes priors tied to the noise.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        precision, tied = 2 * problem.unit_form.a + anchors(problem), problem.owner == 0
+        self.reference = problem.noise_sd(problem.typical_log_scales)
+        rows = np.vstack([problem.root[:, :-1], np.diag(np.sqrt(precision))[tied]])
+        targets = np.append(problem.root[:, -1], np.zeros(tied.sum()))
+        fixed = np.diag(np.sqrt(precision))[~tied & (precision > 0)] * self.reference
+        q, r = np.linalg.qr(np.vstack([rows, fixed]))
+        left, cosines, right = np.linalg.svd(q[: len(rows)], full_matrices=len(rows) < len(r))
+        self.basis = np.linalg.solve(r, right.T)
+        self.data = np.pad(cosines, (0, len(r) - len(cosines))) ** 2
+        self.prior = np.square(q[len(rows) :] @ right.T).sum(axis=0) / self.reference**2
+        self.projected = np.pad(targets @ left, (0, len(r) - len(cosines)))
+        self.misfit = float(np.square(targets - left @ (targets @ left)).sum())
+        self.n_terms = problem.n_rows + int((tied & (precision > 0)).sum())
+
+    def log_marginal(self, log_sd: Array) -> Array:
+        """The log posterior density of the log noise sd."""
+        variance = np.exp(2 * log_sd)[:, None]
+        precision = self.data / variance + self.prior
+        stress = (self.misfit + (self.projected**2 * self.prior / precision).sum(axis=1)) / variance[:, 0]
+        own = self.problem.scales[0].prior.form().log_density(log_sd)
+        return own - self.n_terms * log_sd - (stress + np.log(precision).sum(axis=1)) / 2
+
+    def noise_grid(self) -> tuple[Array, Array]:
+        """The distribution function of the log noise sd, on a grid that has closed in on its mass."""
+        grid = np.log(self.reference) + np.linspace(-45, 45, GRID_POINTS)
+        for _ in range(2):
+            density = self.log_marginal(grid)
+            first, last = np.flatnonzero(density > density.max() - 30)[[0, -1]]
+            grid = np.linspace(grid[max(first - 1, 0)], grid[min(last + 1, GRID_POINTS - 1)], GRID_POINTS)
+        density = self.log_marginal((grid[1:] + grid[:-1]) / 2)
+        mass = np.append(0, np.cumsum(np.exp(density - density.max())))
+        return mass / mass[-1], grid
+
+
+def exact_draws(problem: Problem, n_chains: int, n_draws: int, seed: int) -> Batch:
+    conjugate = _Conjugate(problem)
+    rngs = [np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains)]
+    normals = np.stack([rng.standard_normal((n_draws, problem.n_parameters)) for rng in rngs])
+    log_scales, log_density = np.empty((n_chains, n_draws, 0)), -0.5 * np.square(normals).sum(axis=-1)
+    variance = np.full((1, 1, 1), conjugate.reference**2)
+    if problem.learns_noise:
+        log_scales = np.interp([rng.uniform(size=(n_draws, 1)) for rng in rngs], *conjugate.noise_grid())
+        variance = np.exp(2 * log_scales)
+        log_density += conjugate.log_marginal(log_scales.ravel()).reshape(n_chains, n_draws)
+    precision = conjugate.data / variance + conjugate.prior
+    coordinates = np.sqrt(conjugate.data) * conjugate.projected / variance / precision + normals / np.sqrt(precision)
+    stats = {"lp": log_density + np.log(precision).sum(axis=-1) / 2}
+    return Batch(coordinates @ conjugate.basis.T, log_scales, stats, 0.0)

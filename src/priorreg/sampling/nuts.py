@@ -1,0 +1,96 @@
+"""One chain of nutpie's NUTS on the compiled log density.
+
+This is the only module that touches nutpie's private interface. Handing it a C callback directly saves
+several seconds of compilation for every model; `pyproject.toml` caps nutpie at the newest release tested.
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.errors import FitError
+from priorreg.jobs import stop_if_abandoned
+from priorreg.kernel.density import copy_position
+from priorreg.kernel.target import Target
+from priorreg.sampling.batch import Run
+
+STATISTICS = ("diverging", "n_steps", "step_size", "energy", "logp")
+
+
+@cache
+def load_nutpie() -> tuple[Any, Any]:
+    """The package, and a class of its compiled models that wraps a `Target` and a starting position."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
+        import nutpie
+        from nutpie import _lib
+        from nutpie.sample import CompiledModel
+
+    @dataclass(frozen=True)
+    class KernelModel(CompiledModel):
+        target: Target
+        start: Array
+
+        @property
+        def n_dim(self) -> int:
+            return self.target.n_dim
+
+        def _start(self, seed: int) -> Array:
+            # nutpie refuses a start at which any part of the gradient is exactly zero.
+            return self.start + 1e-8 * np.random.default_rng(seed).standard_normal(self.n_dim)
+
+        def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *rest: Any) -> Any:
+            target, n_dim = self.target, self.n_dim
+            model = _lib.PyMcModel(
+                _lib.LogpFunc(target.callback.address, target.record.address, target),
+                _lib.ExpandFunc(n_dim, n_dim, copy_position().address, target.record.address, target),
+                _lib.PyVariable.new_variables(["position"], ["float64"], [[n_dim]], {}, {}),
+                n_dim,
+                {},
+                {},
+                self._start,
+                None,
+            )
+            return _lib.PySampler.from_pymc(settings, cores, model, *rest)
+
+    return nutpie, KernelModel
+
+
+def run_chain(target: Target, start: Array, run: Run, seed: int) -> tuple[Array, dict[str, Array], int]:
+    """The positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""
+    import pyarrow
+
+    nutpie, model = load_nutpie()
+    sampler = nutpie.sample(
+        model({}, target, start),
+        draws=run.draws,
+        tune=run.tune,
+        chains=1,
+        cores=1,
+        seed=seed,
+        maxdepth=run.max_depth,
+        target_accept=run.target_accept,
+        progress_bar=False,
+        blocking=False,
+        return_raw_trace=True,
+    )
+    try:
+        while True:
+            try:
+                (draws,), (stats,) = sampler.wait(timeout=0.1).get_arrow_trace()
+                break
+            except TimeoutError:
+                stop_if_abandoned()
+    except RuntimeError as error:
+        raise FitError(f"The sampler could not start ({error}). Scale the data, or narrow the prior.") from error
+    except BaseException:
+        sampler.cancel()
+        raise
+    positions = pyarrow.array(draws.column("position")).flatten().to_numpy().reshape(-1, target.n_dim)
+    columns = {name: pyarrow.array(stats.column(name)).to_numpy(zero_copy_only=False) for name in STATISTICS}
+    kept = {name: values[-run.draws :] for name, values in columns.items()}
+    return positions[-run.draws :], kept, int(columns["n_steps"].sum())

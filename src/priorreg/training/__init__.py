@@ -1,0 +1,1 @@
+"""Finding point fits: the gradient-descent trainer, the mode search and the evidence."""

@@ -1,0 +1,106 @@
+"""Judging whether parameters are a mode, and recording them as a `MapFit`."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.errors import ConvergenceWarning, FitError
+from priorreg.jobs import one_blas_thread
+from priorreg.model.likelihoods import Loss
+from priorreg.model.model import Model
+from priorreg.model.problem import Problem, bind
+from priorreg.model.propriety import separating_terms
+from priorreg.results.map_fit import MapFit
+from priorreg.training.evidence import Evidence
+from priorreg.training.landscape import Landscape
+
+#: A fit has converged when no more than this many nats of log posterior are left to gain.
+TOLERANCE = 1e-3
+#: The same where the likelihood has kinks, and the test is how much further descent gains.
+KINKED_TOLERANCE = 0.02
+PROBE_STEPS = 300
+
+
+def _probe(landscape: Landscape, theta: Array) -> float:
+    """The gain from descending afresh after a nudge, which also tips a fit off a saddle."""
+    form = landscape.problem.unit_form
+    nudged = np.clip(theta + 1e-5 * np.random.default_rng(0).standard_normal(len(theta)), form.low, form.high)
+    return landscape.value(theta) - landscape.descend(nudged, PROBE_STEPS, 1e-10)[1]
+
+
+def history_of(problem: Problem, path: list[Array], log_scales: Array) -> dict[str, Array]:
+    """The loss and penalty per row at each point of a path."""
+    loss, penalty = np.transpose([problem.losses(theta, log_scales) for theta in path]) / problem.n_rows
+    return {"step": np.arange(len(path)), "loss": loss, "penalty": penalty}
+
+
+def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **details: Any) -> MapFit:
+    """Test parameters at the learned values of the evidence's landscape. `details` are `MapFit` fields."""
+    landscape, problem = evidence.landscape, evidence.problem
+    log_scales, design = landscape.log_scales, problem.design
+    if not np.isfinite(theta).all() or not math.isfinite(landscape.value(theta)):
+        raise FitError("The objective is not finite. Scale the data, or narrow the prior.")
+    theta = design.with_centred_intercepts(theta) + 0.0  # adding zero turns -0.0 into 0.0
+    curvature = landscape.curvature(theta)
+    evidence.measure(theta, curvature)
+    form = problem.unit_form
+    if ((theta < form.low) | (theta > form.high)).any():
+        excess = math.inf
+    elif landscape.has_kinks:
+        excess = _probe(landscape, theta)
+    else:
+        excess = landscape.newton(theta, curvature, damping=0.0 if design.is_linear else 1e-9)[1]
+        if probe and not design.is_linear:
+            excess = max(excess, _probe(landscape, theta))
+    notes = details.pop("notes", ())
+    if design.is_linear and problem.likelihood.loss is Loss.CLASSES and (terms := separating_terms(problem)):
+        excess = math.inf
+        notes += (f"The classes are separable by {', '.join(terms)} under a flat prior, so no mode exists.",)
+    loss, penalty = problem.losses(theta, log_scales)
+    return MapFit(
+        model=problem.fixed_model(log_scales),
+        given_model=problem.model,
+        design=design,
+        parameters=theta,
+        scale_priors=problem.scale_priors,
+        learned=problem.learned(log_scales),
+        n_rows=problem.n_rows,
+        loss=loss,
+        penalty=penalty,
+        converged=bool(excess <= (KINKED_TOLERANCE if landscape.has_kinks else TOLERANCE)),
+        excess=max(excess, 0.0),
+        subgradient=-landscape.subgradient(theta),
+        n_effective=evidence.n_effective,
+        log_evidence=evidence.log_evidence,
+        notes=notes,
+        **details,
+    )
+
+
+def warn_if_unconverged(fit: MapFit, advice: str) -> MapFit:
+    if not fit.converged:
+        reason = f"about {fit.excess:.2g} nats of log posterior are left to gain. {advice}"
+        reason = fit.notes[-1] if fit.notes and math.isinf(fit.excess) else reason
+        warnings.warn(f"The fit is not at a mode: {reason}", ConvergenceWarning, stacklevel=3)
+    return fit
+
+
+def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) -> MapFit:
+    """A `MapFit` for parameters found elsewhere, with any learned values set by the evidence there."""
+    with one_blas_thread():
+        evidence = Evidence(Landscape(problem, problem.typical_log_scales))
+        evidence.settle(theta)
+        history = history_of(problem, [theta], evidence.landscape.log_scales)
+        return record_fit(evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes)
+
+
+def from_weights(model: Model, X: Any, y: Any, weights: Any, biases: Any = None) -> MapFit:
+    """A `MapFit` that holds weights from anywhere. Its `.converged` says whether they are a mode.
+
+    `weights` and `biases` are lists by layer, shapes (in, out) and (out,), on the model's scaled problem.
+    """
+    problem = bind(model, X, y)
+    return record_given(problem, problem.design.pack(weights, biases))

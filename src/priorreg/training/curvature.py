@@ -1,0 +1,103 @@
+"""The Gauss-Newton curvature of a likelihood, and the Gaussian approximation that it gives with a prior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from priorreg.arrays import Array
+
+#: Added to the unit diagonal of an equilibrated matrix, so that a singular one can be factorised.
+JITTER = 1e-13
+
+
+def cholesky(matrix: Array) -> tuple[Array, Array]:
+    """The lower factor L of a positive semi-definite matrix scaled to unit diagonal, and that scaling."""
+    diagonal = np.diag(matrix)
+    scaling = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    unit = matrix * scaling * scaling[:, None]
+    for jitter in JITTER * 100.0 ** np.arange(8):
+        np.fill_diagonal(unit, 1 + jitter)
+        factor, failed = linalg.lapack.dpotrf(unit.T, lower=True)
+        if not failed:
+            break
+    return factor, scaling
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A matrix H, held whole or, when it is large and of low rank, as a root with H = root @ root.T."""
+
+    matrix: Array
+    is_root: bool = False
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return np.einsum("pr,pr->p", self.matrix, self.matrix) if self.is_root else np.diag(self.matrix)
+
+    @cached_property
+    def dense(self) -> Array:
+        return self.matrix @ self.matrix.T if self.is_root else self.matrix
+
+    def times(self, vector: Array) -> Array:
+        return self.matrix @ (vector @ self.matrix if self.is_root else vector)
+
+
+class LocalGaussian:
+    """The Gaussian with precision H + diag(precision) over the free parameters; the others are held still."""
+
+    def __init__(self, curvature: Curvature, precision: Array, free: Array) -> None:
+        self.curvature, self.free = curvature, free
+        if curvature.is_root:
+            floor = 1e-8 * curvature.diagonal[free]
+            self._scaling = 1 / np.sqrt(np.maximum(np.maximum(precision[free], floor), 1e-100))
+            self._root = curvature.matrix[free] * self._scaling[:, None]
+            inner = self._root.T @ self._root + np.eye(self._root.shape[1])
+            self._factor = linalg.cholesky(inner, lower=True, check_finite=False)
+        else:
+            whole = curvature.matrix.copy() if free.all() else curvature.matrix[np.ix_(free, free)]
+            whole[np.diag_indices_from(whole)] += precision[free]
+            self._factor, self._scaling = cholesky(whole)
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the precision."""
+        return float(2 * (np.log(np.diag(self._factor)).sum() - np.log(self._scaling).sum()))
+
+    def _scatter(self, values: Array) -> Array:
+        whole = np.zeros(len(self.free))
+        whole[self.free] = values
+        return whole
+
+    def solve(self, vector: Array) -> Array:
+        """The covariance times a vector."""
+        scaled = vector[self.free] * self._scaling
+        if self.curvature.is_root:
+            scaled -= self._root @ linalg.cho_solve((self._factor, True), scaled @ self._root, check_finite=False)
+        elif len(scaled):
+            scaled = linalg.cho_solve((self._factor, True), scaled, check_finite=False)
+        return self._scatter(scaled * self._scaling)
+
+    @cached_property
+    def _whitened(self) -> Array:
+        if self.curvature.is_root:
+            return linalg.solve_triangular(self._factor, self._root.T, lower=True, check_finite=False)
+        return linalg.lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
+
+    @cached_property
+    def variances(self) -> Array:
+        squares = np.einsum("rp,rp->p", self._whitened, self._whitened)
+        return self._scatter((np.maximum(1 - squares, 0) if self.curvature.is_root else squares) * self._scaling**2)
+
+    def covariance(self) -> Array:
+        """As a matrix over all parameters, zero for those held still."""
+        inner = self._whitened.T @ self._whitened
+        if self.curvature.is_root:
+            inner = np.eye(len(inner)) - inner
+        inner *= self._scaling * self._scaling[:, None]
+        if self.free.all():
+            return inner
+        whole = np.zeros((len(self.free), len(self.free)))
+        whole[np.ix_(self.free, self.free)] = inner
+        return whole

@@ -1,0 +1,109 @@
+"""Setting learned values by the evidence: MacKay's updates, times each value's own prior.
+
+An L1 term b·|θ| is replaced by its Gaussian bound, of precision b/ξ with ξ² the posterior mean of θ². That makes
+the update for a Laplace scale a variational EM step, with the same fixed-point form as MacKay's.
+"""
+
+import math
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.model.propriety import anchors
+from priorreg.priors.scales import ScaleForm
+from priorreg.priors.shrinkage import log_normaliser
+from priorreg.training.curvature import Curvature, LocalGaussian
+from priorreg.training.landscape import Landscape
+
+#: A learned noise sd stays above this share of the target's size, where rounding takes over.
+NOISE_FLOOR = 1e-11
+#: One update moves the log of a learned value by at most this.
+LONGEST_MOVE = 3.0
+
+
+class Evidence:
+    """The Gaussian approximation around a mode, carried from one update to the next."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape, self.problem = landscape, landscape.problem
+        forms = np.array([scale.prior.form() for scale in self.problem.scales]).reshape(-1, len(ScaleForm._fields))
+        self._scale_priors = ScaleForm(*forms.T)
+        self._anchors = anchors(self.problem)
+        self._xi: Array | None = None
+        self.n_effective = self.log_evidence = math.nan
+
+    @property
+    def score(self) -> float:
+        """What the updates maximise, at the values before the last update."""
+        return self.log_evidence + float(self._scale_priors.log_density(self._scored_at).sum())
+
+    def measure(self, theta: Array, curvature: Curvature) -> tuple[Array, Array]:
+        """Set `n_effective` and `log_evidence`. The evidence's slope in each log value is stress - count."""
+        problem, self._scored_at = self.problem, self.landscape.log_scales
+        form = problem.form(self._scored_at, theta)
+        value, gradient, stress = self.landscape.log_likelihood(theta)
+        free = (theta > form.low) & (theta < form.high)
+        kinked = form.b > 0
+        if self._xi is None:
+            self._xi = np.sqrt(theta**2 + 1 / np.maximum(curvature.diagonal + 2 * form.a + form.b**2, 1e-100))
+        from_l1 = form.b / self._xi
+        # A box counts as a Gaussian of its own variance, which matters only where the data say little.
+        precision = 2 * form.a + from_l1 + self._anchors + 12 / (form.high - form.low) ** 2
+        local = LocalGaussian(curvature, precision, free)
+        mean, moved = theta, 0.0
+        if kinked.any():
+            stationary = gradient + form.least_subgradient(theta, -gradient)
+            shift = local.solve(stationary - form.c - (2 * form.a + from_l1) * theta)
+            mean, moved = theta + shift, float(stationary @ shift - shift @ curvature.times(shift) / 2)
+        determined = np.clip(1 - precision * local.variances, 0, 1) * free
+        self.n_effective = float(determined.sum())
+        if curvature.is_root or not precision.all():  # flat directions that the data miss are not determined
+            self.n_effective = min(self.n_effective, float(problem.n_rows * problem.design.sizes[-1]))
+
+        bound = (form.a + from_l1 / 2) * mean**2 + form.c * mean + form.b * self._xi / 2
+        widths = form.high - form.low
+        normalisers = np.where(np.isfinite(widths) & (form.a + form.b == 0), np.log(widths), 0.0)
+        normalisers = normalisers + log_normaliser(form.a + self._anchors / 2, form.b)
+        volume = (free.sum() * math.log(2 * math.pi) - local.log_determinant) / 2
+        self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + self._constant()
+        self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
+
+        slots, n_slots = problem.owner + 1, len(problem.scales) + 1
+        share = (form.a + from_l1) / np.where(precision > 0, precision, 1) * -np.append(0.0, problem.powers)[slots]
+        stresses = np.bincount(slots, share * precision * mean**2, n_slots)[1:]
+        counts = np.bincount(slots, share * determined, n_slots)[1:]
+        if problem.learns_noise:
+            stresses[0] += stress - 2 * min(moved, stress / 4)
+            counts[0] += problem.n_rows - self.n_effective
+        return stresses, counts
+
+    def _constant(self) -> float:
+        """What the kernel leaves out of the log-likelihood, and the change to the target's units."""
+        problem = self.problem
+        log_pdf = getattr(problem.likelihood, "log_pdf", None)
+        per_row = float(log_pdf(np.zeros(()))) if log_pdf else 0.0
+        return problem.n_rows * (per_row - math.log(problem.design.scaler.y_scale))
+
+    def update(self, theta: Array, curvature: Curvature, damping: float = 1.0) -> float:
+        """Move the landscape's learned values one step, and return the longest move of a logarithm."""
+        stresses, counts = self.measure(theta, curvature)
+        now = self.landscape.log_scales
+        move, width = np.zeros(len(now)), LONGEST_MOVE
+        for _ in range(36 if len(now) else 0):  # bisection, since each slope falls as its value rises
+            width /= 2
+            slope = stresses * np.exp(-2 * move) - counts + self._scale_priors.gradient(now + move)
+            move += np.copysign(width, slope)
+        new = now + damping * move
+        if self.problem.learns_noise:
+            new[0] = max(new[0], math.log(NOISE_FLOOR * np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)))
+        self.landscape.log_scales = new
+        return float(np.abs(new - now).max(initial=0.0))
+
+    def settle(self, theta: Array, tolerance: float = 1e-7) -> None:
+        """Update until nothing moves, with the parameters held still."""
+        landscape = self.landscape
+        unit, unit_sd = landscape.curvature(theta), landscape.sd
+        for _ in range(100):
+            ratio = unit_sd / landscape.sd
+            if self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_root), unit.is_root)) < tolerance:
+                break

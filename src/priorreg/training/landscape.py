@@ -1,0 +1,151 @@
+"""The negative log posterior of a problem, in nats, with its slope and curvature."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import stop_if_abandoned
+from priorreg.model.likelihoods import Loss
+from priorreg.model.problem import Problem
+from priorreg.training.curvature import Curvature, LocalGaussian
+
+if TYPE_CHECKING:
+    from priorreg.kernel.likelihood import Kernel
+
+#: A network with more parameters than this has its curvature held as a root, of at most `ROOT_RANK` columns.
+DENSE_PARAMETERS = 1500
+ROOT_RANK = 1000
+#: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
+UNBROKEN_WORK = 1.0
+
+
+class Landscape:
+    """Holds buffers, so use one for each thread. `log_scales` may be reassigned as the evidence moves."""
+
+    def __init__(self, problem: Problem, log_scales: Array, dtype: Any = np.float64) -> None:
+        self.problem, self.log_scales, self.dtype = problem, log_scales, dtype
+        self.rounding = 0.0
+
+    @cached_property
+    def kernel(self) -> "Kernel":
+        from priorreg.kernel.likelihood import Kernel
+
+        return Kernel.of(self.problem, self.dtype)
+
+    @property
+    def sd(self) -> float:
+        return self.problem.noise_sd(self.log_scales)
+
+    @property
+    def has_kinks(self) -> bool:
+        """Whether the likelihood itself has them, so that its gradient need not vanish at a mode."""
+        design = self.problem.design
+        return self.problem.likelihood.loss is Loss.ABSOLUTE or (
+            design.function.activation == "relu" and not design.is_linear
+        )
+
+    def round_corners(self, rounding: float) -> None:
+        """Replace the absolute error |z| by √(z² + rounding²), where z is in noise sds."""
+        self.rounding = rounding
+        self.kernel.plan.set(rounding=rounding)
+
+    def log_likelihood(self, theta: Array) -> tuple[float, Array, float]:
+        """Without constants; with its gradient, and its derivative in the log noise sd plus the row count."""
+        problem, sd = self.problem, self.sd
+        if problem.is_least_squares:
+            residuals = (problem.root[:, -1] - problem.root[:, :-1] @ theta) / sd
+            stress = float(residuals @ residuals)
+            return -stress / 2 - problem.n_rows * math.log(sd), residuals @ problem.root[:, :-1] / sd, stress
+        value, gradient = self.kernel.evaluate(theta, math.log(sd))
+        return value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows
+
+    def value(self, theta: Array) -> float:
+        value = self.problem.energy(theta, self.log_scales) - self.log_likelihood(theta)[0]
+        return value if math.isfinite(value) else math.inf
+
+    def subgradient(self, theta: Array) -> Array:
+        """The smallest one."""
+        return self.problem.form(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
+
+    def curvature(self, theta: Array, *, local: bool = False) -> Curvature:
+        """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
+        problem, size = self.problem, len(theta)
+        if problem.is_least_squares:
+            root = problem.root[:, :-1].T / self.sd
+            return Curvature(root, True) if 2 * root.shape[1] < size and size > 200 else Curvature(root @ root.T)
+        outputs = self.kernel.outputs(theta[None])[0]
+        roots = problem.likelihood.information_roots(outputs, self.sd)
+        if local and self.rounding:
+            z = (problem.y - outputs[:, 0]) / self.sd
+            roots = roots * (2 * (z * z + self.rounding**2))[:, None] ** -0.25
+        pieces = (piece for root in roots for piece in self.kernel.jacobians(theta, root))
+        rank = roots.shape[0] * roots.shape[1]
+        if 2 * rank < size or (rank <= ROOT_RANK and size > DENSE_PARAMETERS):
+            return Curvature(np.hstack(list(pieces)).astype(float), True)
+        if size <= DENSE_PARAMETERS or (problem.design.is_linear and size <= 4 * DENSE_PARAMETERS):
+            return Curvature(sum((piece @ piece.T for piece in pieces), np.zeros((size, size))))
+        # Columns with random signs are added into a few, which keeps H's expectation and its leading part.
+        rng, width = np.random.default_rng(0), min(ROOT_RANK, 50_000_000 // size)
+        sketch, place = np.zeros((size, width)), 0
+        for piece in pieces:
+            stop_if_abandoned()
+            for start in range(0, piece.shape[1], width):
+                part = piece[:, start : start + width]
+                sketch[:, (place + np.arange(part.shape[1])) % width] += part * rng.choice([-1.0, 1.0], part.shape[1])
+                place += part.shape[1]
+        return Curvature(sketch, True)
+
+    def newton(self, theta: Array, curvature: Curvature, damping: float = 0.0) -> tuple[LocalGaussian, float]:
+        """The local Gaussian over the parameters that can move, and the gain that its Newton step promises."""
+        form, least = self.problem.form(self.log_scales, theta), self.subgradient(theta)
+        # An L1 term has no curvature, but no step under it can gain more than it takes to reach zero.
+        reach = np.abs(theta) + 1 / np.where(form.b > 0, form.b, 1.0)
+        precision = 2 * form.a + damping * curvature.diagonal
+        if not self.problem.design.is_linear:
+            precision = precision + 0.1 * form.b / reach + 1 / (form.high - form.low) ** 2
+        local = LocalGaussian(curvature, precision, form.free(theta) | (least != 0))
+        return local, float(least @ local.solve(least)) / 2
+
+    @cached_property
+    def plain_metric(self) -> Array:
+        """Step sizes that undo the units of unscaled inputs."""
+        metric = np.ones(self.problem.n_parameters)
+        if self.problem.model.scaling == "none":
+            squares = np.einsum("ri,ri->i", self.problem.X, self.problem.X) / self.problem.n_rows
+            self.problem.design.unpack(metric)[0][0][:] = 1 / np.where(squares > 0, squares, 1)[:, None]
+        return metric
+
+    def descend(self, theta: Array, steps: int, tolerance: float, metric: Array | None = None) -> tuple[Array, float]:
+        """Quasi-Newton descent for about `steps` gradients. Returns the new parameters and their value."""
+        from priorreg.kernel.cost import gradient_work
+        from priorreg.kernel.descent import quasi_newton
+
+        problem, log_sd = self.problem, math.log(self.sd)
+        metric = self.plain_metric if metric is None else metric
+        stretch = max(20, int(UNBROKEN_WORK / gradient_work(problem, single=self.dtype == np.float32)))
+        if not problem.closed_form:  # a user's own prior is matched afresh as the parameters move
+            stretch = min(stretch, 100)
+        value = self.value(theta) if steps > stretch or not problem.closed_form else math.inf
+        for done in range(0, steps, stretch):
+            stop_if_abandoned()
+            form = problem.form(self.log_scales, theta)
+            moved, new_value = quasi_newton(
+                self.kernel, log_sd, form, theta, min(stretch, steps - done), tolerance, metric
+            )
+            if not problem.closed_form:
+                moved, new_value = self.backtrack(theta, value, moved)
+            theta, value, gain = moved, new_value, value - new_value
+            if not gain > tolerance:
+                break
+        return theta, value if math.isfinite(value) else math.inf
+
+    def backtrack(self, theta: Array, value: float, target: Array) -> tuple[Array, float]:
+        """The first point that is no higher than `theta`, going from `target` back towards it."""
+        for _ in range(30):
+            if (new_value := self.value(target)) <= value + 1e-14 * abs(value):
+                return target, new_value
+            target = (theta + target) / 2
+        return theta, value

@@ -1,0 +1,95 @@
+"""Modes of linear and polynomial models, to full precision."""
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import stop_if_abandoned
+from priorreg.priors import Form
+from priorreg.training.curvature import Curvature, LocalGaussian
+from priorreg.training.landscape import Landscape
+
+#: A Newton step that gains fewer nats than this ends the search.
+NEGLIGIBLE = 1e-13
+
+
+def _least_squares(landscape: Landscape, form: Form, theta: Array, free: Array) -> Array:
+    """The step to the exact mode over the free terms, without squaring the condition number.
+
+    Where flat terms are collinear it is the shortest such step.
+    """
+    root = landscape.problem.root / landscape.sd
+    ridge = np.sqrt(2 * form.a[free])
+    matrix = np.vstack([root[:, :-1][:, free], np.diag(ridge)[ridge > 0]])
+    misfit = np.concatenate([root[:, -1] - root[:, :-1] @ theta, -(ridge * theta[free])[ridge > 0]])
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1
+    step = np.zeros(len(theta))
+    step[free] = np.linalg.lstsq(matrix / norms, misfit, rcond=1e-13)[0] / norms
+    return step
+
+
+def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start: Array) -> Array:
+    """The minimum of the form's energy plus a quadratic with this curvature, and this gradient at `start`.
+
+    Coordinate descent finds which terms are free, and solves over those finish what it is slow at.
+    """
+    if not form.b.any() and np.isinf([form.low, form.high]).all():
+        local = LocalGaussian(curvature, 2 * form.a, np.ones(len(start), bool))
+        return start - local.solve(form.least_subgradient(start, gradient))
+    from priorreg.kernel.descent import coordinate_descent
+
+    hessian = curvature.dense + np.diag(2 * form.a)
+    whole, l1_only = Curvature(hessian), form._replace(a=0.0, c=0.0)
+    at_start = gradient + 2 * form.a * start + form.c
+    theta = start
+    for _ in range(200):
+        stop_if_abandoned()
+        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), form, theta, 50)
+        for _ in range(50):
+            free = form.free(theta)
+            least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
+            step = -LocalGaussian(whole, np.zeros(len(theta)), free).solve(least)
+            low = np.where((form.b > 0) & (theta > 0), np.maximum(form.low, 0), form.low)
+            high = np.where((form.b > 0) & (theta < 0), np.minimum(form.high, 0), form.high)
+            wall = np.where(step > 0, high, low)
+            room = np.divide(wall - theta, step, out=np.full(len(step), np.inf), where=step != 0)
+            length = min(room.min(), 1.0)
+            theta = np.clip(np.where(room <= length, wall, theta + length * step), low, high)
+            if length == 1:
+                break
+        least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
+        if length == 1 and (least**2 <= NEGLIGIBLE * whole.diagonal)[~form.free(theta)].all():
+            break
+    return theta
+
+
+def linear_mode(landscape: Landscape, theta: Array) -> Array:
+    """The mode at the landscape's learned values, by proximal Newton steps from `theta`."""
+    problem = landscape.problem
+    value = landscape.value(theta)
+    for _ in range(200):
+        stop_if_abandoned()
+        form = problem.form(landscape.log_scales, theta)
+        curvature = landscape.curvature(theta, local=True)
+        target = _minimise_quadratic(curvature, -landscape.log_likelihood(theta)[1], form, theta)
+        theta, new_value = landscape.backtrack(theta, value, target)
+        value, gain = new_value, value - new_value
+        if gain <= NEGLIGIBLE * max(1, abs(value)) or (problem.is_least_squares and problem.closed_form):
+            break
+    return theta
+
+
+def refine(landscape: Landscape, theta: Array) -> Array:
+    """Recover the digits that normal equations lose on an ill-conditioned least-squares problem."""
+    problem = landscape.problem
+    form = problem.form(landscape.log_scales, theta)
+    if not (problem.is_least_squares and problem.closed_form) or form.b.any():
+        return theta
+    free, curvature = form.free(theta), landscape.curvature(theta)
+    variances = LocalGaussian(curvature, 2 * form.a, free).variances
+    if (variances * (curvature.diagonal + 2 * form.a)).max() < 1e4:
+        return theta
+    refined = np.where(free, 0.0, theta)
+    for _ in range(2):
+        refined = refined + _least_squares(landscape, form, refined, free)
+    return refined if (form.free(refined) == free).all() else theta
