@@ -25,6 +25,7 @@ _NAMES = {
     "sampling.pymc_model": "to_pymc",
     "sampling.sample": "sample_posterior",
     "comparison.compare": "compare",
+    "comparison.prior_checks": "check_prior",
     "comparison.result": "Comparison",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

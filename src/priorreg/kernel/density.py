@@ -31,7 +31,12 @@ def _bound(z: float, low: float, high: float) -> tuple[float, float, float, floa
         small = math.exp(-abs(z))
         near = small / (1 + small)
         value = high - (high - low) * near if z > 0 else low + (high - low) * near
-        return value, (high - low) * near * (1 - near), -abs(z) - 2 * math.log1p(small), math.copysign(1 - 2 * near, -z)
+        return (
+            value,
+            (high - low) * near * (1 - near),
+            -abs(z) - 2 * math.log1p(small),
+            math.copysign(1 - 2 * near, -z),
+        )
     if low > -math.inf:
         return low + math.exp(z), math.exp(z), z, 1.0
     if high < math.inf:
@@ -75,7 +80,9 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
     if density.bounded:
         low, high = doubles(density.low), doubles(density.high)
         for i in range(n_sampled):
-            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(z[i], low[i], high[i])
+            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(
+                z[i], low[i], high[i]
+            )
             log_jacobian += term
         z = theta
     for run in range(density.n_runs):
@@ -159,6 +166,8 @@ def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, 
     doubles(value_at)[0] = value
     for i in range(n_dim):
         value += out[i]
+        if out[i] == 0:  # nutpie fails at any point where a part of the gradient is exactly zero
+            out[i] = 1e-12
     return 0 if math.isfinite(value) else 1
 
 
@@ -186,13 +195,22 @@ def _draw_last_layer(density: Any, normals: Any, out: Any) -> None:
 
 
 def _expand(
-    function: int, address: int, n_draws: int, positions: int, normals: int, out: int, values: int, gradient: int
+    function: int,
+    address: int,
+    n_draws: int,
+    positions: int,
+    normals: int,
+    out: int,
+    values: int,
+    gradient: int,
 ) -> None:
     density = record(address, DENSITY)
     n_dim, size = density.n_sampled + density.n_scales, density.n_parameters - density.n_sampled
     for draw in range(n_draws):
         callback(function, (n_dim, positions + 8 * draw * n_dim, gradient, values + 8 * draw, address))
-        _draw_last_layer(density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters))
+        _draw_last_layer(
+            density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters)
+        )
 
 
 _CALLBACK = types.intc(*[types.intp] * 5)

@@ -15,7 +15,20 @@ from numba import types
 from priorreg.kernel.compiling import compiled, helper
 from priorreg.kernel.nodes import activate, score
 from priorreg.kernel.records import record_type
-from priorreg.kernel.simd import alike, at, call, doubles, integers, lanes, load, record, singles, splat, store, total
+from priorreg.kernel.simd import (
+    alike,
+    at,
+    call,
+    doubles,
+    integers,
+    lanes,
+    load,
+    record,
+    singles,
+    splat,
+    store,
+    total,
+)
 from priorreg.kernel.tiles import combine, correlate, line
 
 PLAN = record_type(
@@ -36,7 +49,12 @@ class Task(IntEnum):
 
 @helper
 def _forward(plan: Any, data: Any, work: Any, first: int, end: int, n: int) -> None:
-    sizes, offsets, lines, width = integers(plan.sizes), integers(plan.offsets), integers(plan.lines), line(data)
+    sizes, offsets, lines, width = (
+        integers(plan.sizes),
+        integers(plan.offsets),
+        integers(plan.lines),
+        line(data),
+    )
     slopes = at(work, lines[plan.n_layers] * width)
     for layer in range(first, end):
         source = at(work, lines[layer - 1] * width) if layer else data
@@ -52,7 +70,12 @@ def _forward(plan: Any, data: Any, work: Any, first: int, end: int, n: int) -> N
 @helper
 def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> None:
     """From derivatives in the outputs to sums for the gradient, or to each row's own gradient in `out`."""
-    sizes, offsets, lines, width = integers(plan.sizes), integers(plan.offsets), integers(plan.lines), line(data)
+    sizes, offsets, lines, width = (
+        integers(plan.sizes),
+        integers(plan.offsets),
+        integers(plan.lines),
+        line(data),
+    )
     last = plan.n_layers - 1
     slopes, pulls = at(work, lines[last + 1] * width), at(work, lines[last] * width)
     for layer in range(last, -1, -1):
@@ -201,7 +224,9 @@ def _run(plan: Any, packed: Any, task: int) -> float:
                         store(outputs, j * width + k, load(roots, j * plan.out_step + k))
         if task != Task.OUTPUTS.value:
             _backward(plan, data, work, n, task, out)
-        if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
+        if task <= Task.COLLAPSED.value and (
+            block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1
+        ):
             _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
     gradient[n_parameters] = pull - plan.n_observed
     return value - plan.n_observed * theta[n_parameters]
@@ -219,7 +244,9 @@ def _run_double(address: int, task: int) -> float:
 
 def entry(dtype: Any) -> Any:
     """The compiled passes for one precision."""
-    return compiled(_run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp))
+    return compiled(
+        _run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp)
+    )
 
 
 def _repeat_outputs(address: int, draws: int, n_draws: int, out: int, out_bytes: int) -> None:

@@ -99,7 +99,9 @@ class Target:
             below, above = np.log(values - self.low), np.log(self.high - values)
             both = below - above
         has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
-        return np.select([has_low & has_high, has_low, has_high], [both, below, above], values)[: self.n_sampled]
+        return np.select([has_low & has_high, has_low, has_high], [both, below, above], values)[
+            : self.n_sampled
+        ]
 
     def position(self, parameters: Array, log_scales: Array) -> Array:
         z = self.coordinates(parameters, log_scales)
@@ -115,6 +117,9 @@ class Target:
         gradient = np.empty(self.n_dim)
         arrays = (positions, normals, parameters, values, gradient)
         density.expand().ctypes(
-            self.callback.address, self.record.address, len(positions), *(array.ctypes.data for array in arrays)
+            self.callback.address,
+            self.record.address,
+            len(positions),
+            *(array.ctypes.data for array in arrays),
         )
         return parameters, values

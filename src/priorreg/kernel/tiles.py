@@ -29,7 +29,15 @@ def _put(target: Any, index: int, first: Any, second: Any, multiply: bool) -> No
 
 @helper
 def combine(
-    target: Any, n_out: int, source: Any, n_in: int, matrix: Any, out_step: int, in_step: int, n: int, multiply: bool
+    target: Any,
+    n_out: int,
+    source: Any,
+    n_in: int,
+    matrix: Any,
+    out_step: int,
+    in_step: int,
+    n: int,
+    multiply: bool,
 ) -> None:
     """Set line j of target to Σᵢ matrix[j·out_step + i·in_step]·(line i of source), or multiply it by that."""
     v, width = lanes(source), line(source)
@@ -76,7 +84,11 @@ def correlate(sums: Any, left: Any, n_left: int, right: Any, n_right: int, n: in
         y = at(right, j * width)
         for i in range(j if lower else 0, n_left, 3):
             i1, i2 = min(i + 1, last), min(i + 2, last)
-            p, q, r = at(sums, i * stride + j * v), at(sums, i1 * stride + j * v), at(sums, i2 * stride + j * v)
+            p, q, r = (
+                at(sums, i * stride + j * v),
+                at(sums, i1 * stride + j * v),
+                at(sums, i2 * stride + j * v),
+            )
             p0, p1, p2 = load(p, 0), load(p, v), load(p, 2 * v)
             q0, q1, q2 = load(q, 0), load(q, v), load(q, 2 * v)
             r0, r1, r2 = load(r, 0), load(r, v), load(r, 2 * v)

@@ -63,9 +63,18 @@ class Design:
         powers = ["", *(f"^{power}" for power in range(2, self.function.degree + 1))]
         return tuple(name + power for name in self.columns.feature_names for power in powers)
 
+    def encoded(self, features: Array, y: Array | None = None) -> Dataset:
+        """Rows that are already checked numbers, in a form that a fit's methods take in place of X and y."""
+        targets = np.zeros(len(features)) if y is None else y
+        return Dataset(features, targets, self.columns, self.target, self.classes, np.arange(len(features)))
+
     def features(self, X: Any) -> Array:
         """A user's table as checked numbers in their own units, shape (row, feature)."""
-        return X.X if isinstance(X, Dataset) else self.columns.encode(X)
+        if not isinstance(X, Dataset):
+            return self.columns.encode(X)
+        if X.columns != self.columns:
+            raise InputError("This Dataset has other columns or levels than the fit; give the table itself.")
+        return X.X
 
     def targets(self, X: Any, y: Any, n_rows: int) -> Array:
         """Held-out targets as checked numbers: class codes, or values in their own units."""
@@ -89,14 +98,18 @@ class Design:
     def pack(self, weights: Any, biases: Any = None) -> Array:
         """The parameter vector for lists of weights and biases by layer, with their shapes checked."""
         parameters = np.zeros(self.n_parameters)
-        for kind, given, views in zip(("weights", "biases"), (weights, biases), self.unpack(parameters), strict=True):
+        for kind, given, views in zip(
+            ("weights", "biases"), (weights, biases), self.unpack(parameters), strict=True
+        ):
             if kind == "biases" and not self.function.bias:
                 continue
             if given is None or len(given) != len(views):
                 raise InputError(f"{kind} must be a list with an array for each of {len(views)} layers.")
             for layer, (values, view) in enumerate(zip(given, views, strict=True)):
                 values = np.asarray(values, float)
-                if values.shape != view.shape and not (view.shape[-1] == 1 and values.shape == view.shape[:-1]):
+                if values.shape != view.shape and not (
+                    view.shape[-1] == 1 and values.shape == view.shape[:-1]
+                ):
                     raise InputError(f"{kind}[{layer}] has shape {values.shape}; give shape {view.shape}.")
                 if not np.isfinite(values).all():
                     raise InputError(f"{kind}[{layer}] has a missing or infinite value.")
@@ -107,7 +120,10 @@ class Design:
         """The scaled outputs, shape (row, output), for one parameter vector and scaled inputs."""
         layers = self.unpack(parameters)
         step = max(1, 2**19 // max(self.sizes[1:]))
-        parts = [forward(self.function.activation, *layers, inputs[i : i + step]) for i in range(0, len(inputs), step)]
+        parts = [
+            forward(self.function.activation, *layers, inputs[i : i + step])
+            for i in range(0, len(inputs), step)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def with_centred_intercepts(self, parameters: Array) -> Array:

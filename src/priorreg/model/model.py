@@ -43,7 +43,9 @@ class Model:
             given = getattr(self, name)
             if isinstance(given, list | tuple):
                 if len(given) != n_layers:
-                    raise InputError(f"{name} lists {len(given)} priors; give one for each of {n_layers} layers.")
+                    raise InputError(
+                        f"{name} lists {len(given)} priors; give one for each of {n_layers} layers."
+                    )
                 assign(self, **{name: tuple(given)})
             for prior in given if isinstance(given, list | tuple) else [given]:
                 if prior is not None or name == "prior":
@@ -61,11 +63,11 @@ class Model:
         return self.weight_prior_of(layer) if given is None else given
 
 
-def dataset_for(model: Model, X: Any, y: Any) -> Dataset:
+def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False) -> Dataset:
     """The checked table, with its target read the way this model needs."""
     _require("model", model, Model, "a priorreg.Model")
     wants_classes = isinstance(model.likelihood, Categorical)
-    data = as_dataset(X, y, classes=wants_classes)
+    data = as_dataset(X, y, classes=wants_classes, drop_missing=drop_missing)
     if (data.classes is not None) != wants_classes:
         raise InputError(f"The table's target was read for another likelihood than {model.likelihood!r}.")
     return data

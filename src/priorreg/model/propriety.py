@@ -30,7 +30,7 @@ def anchors(problem: Problem) -> Array:
     idle[-1] = problem.shares_intercepts
     (weights, *_), (intercept, *_) = problem.design.unpack(flat)
     if problem.design.is_linear and weights.any():
-        constant = (problem.X == problem.X[0]).all(axis=0)
+        constant = (problem.X[0] == problem.X).all(axis=0)
         problem.design.unpack(idle)[0][0][constant & ((problem.X[0] == 0) | intercept.all())] = True
     return idle & flat
 
@@ -70,7 +70,10 @@ def separating_terms(problem: Problem) -> list[str]:
     for stride in sorted({max(1, len(codes) // (50 * len(names))), 1}, reverse=True):
         some, own = inputs[::stride], logits[codes[::stride]]
         margins = sparse.vstack(
-            [sparse.csr_array((some[:, :, None] * (own - other)[:, None]).reshape(len(some), -1)) for other in logits]
+            [
+                sparse.csr_array((some[:, :, None] * (own - other)[:, None]).reshape(len(some), -1))
+                for other in logits
+            ]
         )[:, flat]
         best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(margins.shape[0]), bounds=bounds)
         if best.fun > -1e-6 and (stride == 1 or not _null_terms(some).any()):

@@ -13,7 +13,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import FitError
-from priorreg.jobs import stop_if_abandoned
+from priorreg.jobs import Abandoned, stop_if_abandoned
 from priorreg.kernel.density import copy_position
 from priorreg.kernel.target import Target
 from priorreg.sampling.batch import Run
@@ -39,20 +39,17 @@ def load_nutpie() -> tuple[Any, Any]:
         def n_dim(self) -> int:
             return self.target.n_dim
 
-        def _start(self, seed: int) -> Array:
-            # nutpie refuses a start at which any part of the gradient is exactly zero.
-            return self.start + 1e-8 * np.random.default_rng(seed).standard_normal(self.n_dim)
-
         def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *rest: Any) -> Any:
             target, n_dim = self.target, self.n_dim
+            sizes, dims = {"coordinate": n_dim}, {"position": ["coordinate"]}
             model = _lib.PyMcModel(
                 _lib.LogpFunc(target.callback.address, target.record.address, target),
                 _lib.ExpandFunc(n_dim, n_dim, copy_position().address, target.record.address, target),
-                _lib.PyVariable.new_variables(["position"], ["float64"], [[n_dim]], {}, {}),
+                _lib.PyVariable.new_variables(["position"], ["float64"], [[n_dim]], sizes, dims),
                 n_dim,
+                sizes,
                 {},
-                {},
-                self._start,
+                lambda seed: np.array(self.start, float),
                 None,
             )
             return _lib.PySampler.from_pymc(settings, cores, model, *rest)
@@ -85,11 +82,12 @@ def run_chain(target: Target, start: Array, run: Run, seed: int) -> tuple[Array,
                 break
             except TimeoutError:
                 stop_if_abandoned()
-    except RuntimeError as error:
-        raise FitError(f"The sampler could not start ({error}). Scale the data, or narrow the prior.") from error
-    except BaseException:
+    except (KeyboardInterrupt, SystemExit, Abandoned):
         sampler.cancel()
         raise
+    except BaseException as error:  # a panic in nutpie is no `Exception`
+        cause = str(error).partition("\n")[0]
+        raise FitError(f"The sampler stopped ({cause}). Scale the data, or narrow the prior.") from error
     positions = pyarrow.array(draws.column("position")).flatten().to_numpy().reshape(-1, target.n_dim)
     columns = {name: pyarrow.array(stats.column(name)).to_numpy(zero_copy_only=False) for name in STATISTICS}
     kept = {name: values[-run.draws :] for name, values in columns.items()}

@@ -134,7 +134,10 @@ def draw_posterior(
             batch = exact_draws(problem, settings.chains, settings.draws or EXACT_DRAWS, seed)
             return _posterior(problem, batch, "exact", seed, 0.0)
         route, budget = _route(problem, settings, seed), settings.budget * DEFAULT_WORK
-        most_draws = min(MOST_DRAWS * max(1, settings.budget), LIMITS["stored values"] / (2 * settings.chains * problem.n_parameters))
+        most_draws = min(
+            MOST_DRAWS * max(1, settings.budget),
+            LIMITS["stored values"] / (2 * settings.chains * problem.n_parameters),
+        )
         run = _first_run(problem, settings, budget / (settings.chains * route.step_work))
         if settings.draws is None:
             run = run._replace(draws=int(min(run.draws, most_draws)))
@@ -148,7 +151,11 @@ def draw_posterior(
             n_kept = sum(batch.n_draws for batch in kept)
             step = 1 if settings.draws else -(-n_kept // MOST_KEPT)
             posterior = _posterior(problem, join(kept, axis=1, step=step), route.name, seed, spent)
-            if settings.draws or enough(posterior) or (posterior.diagnostics.status == "failed" and run.target_accept > 0.9):
+            if (
+                settings.draws
+                or enough(posterior)
+                or (posterior.diagnostics.status == "failed" and run.target_accept > 0.9)
+            ):
                 return posterior
 
             # The next run tunes afresh, as a job must be able to start anywhere, and aims at enough draws.
@@ -157,7 +164,12 @@ def draw_posterior(
             wanted = n_kept * float(np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4))
             accept = run.target_accept
             troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
-            if troubled and settings.target_accept is None and accept < 0.98 and budget - spent > 2 * kept[-1].work:
+            if (
+                troubled
+                and settings.target_accept is None
+                and accept < 0.98
+                and budget - spent > 2 * kept[-1].work
+            ):
                 accept, each, kept = 1 - (1 - accept) / 3, 1.5 * each, []
             n_draws = int(min(wanted, (budget - spent) / each - tune, most_draws - n_made))
             if n_draws < max(tune, n_kept / 4):
@@ -167,7 +179,9 @@ def draw_posterior(
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:
     if posterior.diagnostics.status != "converged":
-        warnings.warn(f"The posterior did not converge. {posterior.diagnostics}", ConvergenceWarning, stacklevel=3)
+        warnings.warn(
+            f"The posterior did not converge. {posterior.diagnostics}", ConvergenceWarning, stacklevel=3
+        )
     return posterior
 
 
@@ -185,6 +199,7 @@ def sample_posterior(
     target_accept: float | None = None,
     max_depth: int | None = None,
     n_jobs: int | None = -1,
+    drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> Posterior:
     """Draw from the posterior of the model.
@@ -196,9 +211,10 @@ def sample_posterior(
         budget: A multiple of the default amount of work. It counts gradients, not time, so seeds repeat.
         tune, target_accept, max_depth: Settings of NUTS. Left out, they follow the budget and the draws.
         n_jobs: How many cores to use. It never changes the result.
+        drop_missing: Leave out rows with missing values, which are otherwise an error.
         progress: Called with a description of the stage and the share of it that is done.
     """
     settings = Settings(chains, draws, tune, backend, budget, target_accept, max_depth, n_jobs)
-    problem, seed = bind(model, X, y), seed_or_fresh(seed)
+    problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
     settings.check(problem)
     return warn_if_unconverged(draw_posterior(problem, settings, seed, progress))

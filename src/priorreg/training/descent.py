@@ -128,7 +128,9 @@ class _Recorder:
 
     @property
     def history(self) -> dict[str, Array]:
-        columns = dict(zip(("step", "loss", "penalty", "validation_loss"), np.transpose(self.rows), strict=False))
+        columns = dict(
+            zip(("step", "loss", "penalty", "validation_loss"), np.transpose(self.rows), strict=False)
+        )
         return columns | {"step": columns["step"].astype(int)}
 
 
@@ -158,6 +160,7 @@ def train(
     record_every: int | None = None,
     start: Any = None,
     seed: int | None = None,
+    drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> MapFit:
     """Gradient descent on (summed loss + penalty) / rows. The penalty enters through its proximal step.
@@ -177,7 +180,7 @@ def train(
     """
     from priorreg.kernel.cost import gradient_work
 
-    problem, seed = bind(model, X, y), seed_or_fresh(seed)
+    problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
     rule = RULES[choice("method", method, RULES)](fraction("momentum", momentum))
     affordable = int(np.clip(MOST_WORK / gradient_work(problem, single=False), 1000, MOST_STEPS))
     n_steps = affordable if steps is None else count("steps", steps)
@@ -203,8 +206,12 @@ def train(
                     recorder.record(step, theta)
                 if progress:
                     progress("Gradient descent", step / n_steps)
-                stopped = patience is not None and recorder.best is not None and step - recorder.best[1] >= patience
-            if step == review:  # now and then: move learned values, see whether to end, and check the step size
+                stopped = (
+                    patience is not None and recorder.best is not None and step - recorder.best[1] >= patience
+                )
+            if (
+                step == review
+            ):  # now and then: move learned values, see whether to end, and check the step size
                 review += min(max(100, step // 5), 2000)
                 if learning and step >= n_steps // 50:
                     moved = evidence.update(theta, landscape.curvature(theta))
@@ -241,4 +248,6 @@ def train(
         fit = record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
     if stopped or patience is not None:
         return fit
-    return warn_if_unconverged(fit, "The steps ran out; give more `steps`, or finish with fit_map(start=fit).")
+    return warn_if_unconverged(
+        fit, "The steps ran out; give more `steps`, or finish with fit_map(start=fit)."
+    )

@@ -49,13 +49,20 @@ def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> tuple
     return theta, landscape.log_scales, evidence.score
 
 
-def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
+def _advance(
+    problem: Problem, log_scales: Array, starts: list[Array], steps: int
+) -> list[tuple[Array, float]]:
     landscape = _explorer(problem, log_scales)
     return [landscape.descend(theta, steps, 1e-5) for theta in starts]
 
 
 def race(
-    problem: Problem, log_scales: Array, starts: list[Array], steps: int, n_jobs: int | None, progress: Progress | None
+    problem: Problem,
+    log_scales: Array,
+    starts: list[Array],
+    steps: int,
+    n_jobs: int | None,
+    progress: Progress | None,
 ) -> tuple[Array, int]:
     """Advance every start, then the best quarter for longer, and so on. Returns the winner and its ties."""
     points, values = list(starts), np.zeros(len(starts))
@@ -105,12 +112,16 @@ def find_mode(
                 landscape.log_scales = max(pilots, key=lambda pilot: pilot[2])[1]
             steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
             theta, n_best = race(problem, landscape.log_scales, points, steps, n_jobs, progress)
-            n_rounds = int(np.clip(budget * POLISH_WORK / (3 * ROUND_STEPS * work), budget * 40, budget * 150)) + 1
+            n_rounds = (
+                int(np.clip(budget * POLISH_WORK / (3 * ROUND_STEPS * work), budget * 40, budget * 150)) + 1
+            )
         if progress:
             progress("Finishing the mode", 0.0)
         theta, evidence, path = polish(landscape, theta, n_rounds)
         history = history_of(problem, path[1:] if problem.design.is_linear else path, landscape.log_scales)
-        return record_fit(evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed)
+        return record_fit(
+            evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed
+        )
 
 
 def start_from(problem: Problem, start: Any) -> Array:
@@ -129,6 +140,7 @@ def fit_map(
     start: Any = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,
+    drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> MapFit:
     """Find the best mode of the posterior: the penalised fit.
@@ -138,9 +150,10 @@ def fit_map(
         start: A fit, or a pair of lists (weights, biases), to use as one of the starts.
         budget: A multiple of the default amount of work.
         n_jobs: How many cores to use. It never changes the result.
+        drop_missing: Leave out rows with missing values, which are otherwise an error.
         progress: Called with a description of the stage and the share of it that is done.
     """
-    problem = bind(model, X, y)
+    problem = bind(model, X, y, drop_missing)
     check_n_jobs(n_jobs)
     fit = find_mode(
         problem,
@@ -151,4 +164,6 @@ def fit_map(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return warn_if_unconverged(fit, "Raise `budget`, or use a narrower prior if weights are growing without end.")
+    return warn_if_unconverged(
+        fit, "Raise `budget`, or use a narrower prior if weights are growing without end."
+    )

@@ -1,0 +1,1 @@
+"""Comparing fits: the verdict, sweeps, and the analysis of overfitting."""

@@ -1,0 +1,72 @@
+"""Whether the prior fights the data, and whether the evidence and the posterior agree on learned values."""
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.model.blocks import Block, find_blocks
+from priorreg.results.diagnostics import Finding
+from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
+
+#: A weight is far out when the prior gives values beyond it less than this chance, shared over its block.
+TAIL_CHANCE = 0.002
+#: Draws pile against a bound when most lie within this share of the interval, or of their own range, from it.
+EDGE = 0.05
+
+
+def _far_out(block: Block, draws: Array) -> Array:
+    """The chance of a tail is near exp(-energy) or less, for any prior between a Gaussian and a Laplace."""
+    energy = block.prior.penalty(np.median(np.abs(draws), axis=0) * np.sign(np.median(draws, axis=0)))
+    return energy > np.log(energy.size / TAIL_CHANCE)
+
+
+def _piled(block: Block, draws: Array, mode: Array, linear: bool) -> Array:
+    low, high = block.prior.support
+    if np.isinf(high - low).any():  # against a single bound, draws fall away like an exponential
+        distance = np.minimum(draws - low, high - draws)
+        if not np.isfinite(distance).all() or not linear:
+            return np.zeros(block.shape, bool)
+        return ((mode == low) | (mode == high)) & (distance.std(axis=0) > 0.9 * distance.mean(axis=0))
+    return (np.minimum(draws - low, high - draws) < EDGE * (high - low)).mean(axis=0) > 0.5
+
+
+def check_prior(fit: MapFit, posterior: Posterior) -> tuple[Finding, ...]:
+    """Findings on tails, bounds and learned values. Each says what was seen, and what to try."""
+    if posterior.diagnostics.status == "failed":
+        return (Finding("prior_fit", "not checked", "The prior was not checked, since sampling failed."),)
+    findings = []
+    draws = posterior.flat_draws[:: max(1, len(posterior.flat_draws) // 500)]
+    given = find_blocks(posterior.model, fit.design)
+    for block, original in zip(find_blocks(fit.model, fit.design), given, strict=True):
+        values, mode = (
+            draws[:, block.span].reshape(-1, *block.shape),
+            fit.parameters[block.span].reshape(block.shape),
+        )
+        if original.scale_prior is None and (far := _far_out(block, values)).any():
+            message = (
+                f"{far.sum()} of {far.size} values in {block.name} lie far out in the prior's tails, "
+                "so the data want larger values than it expects."
+            )
+            findings.append(
+                Finding("prior_tails", "problem", message, "Widen the prior, or let its scale be learned.")
+            )
+        if (piled := _piled(block, values, mode, fit.design.is_linear)).any():
+            message = f"{piled.sum()} of {piled.size} values in {block.name} pile up against a bound."
+            findings.append(
+                Finding("prior_bounds", "problem", message, "Move the bound, unless it is a known fact.")
+            )
+    if not findings:
+        findings.append(
+            Finding("prior_fit", "pass", "No weight lies far out in its prior or piles against a bound.")
+        )
+    for name, value in fit.learned.items():
+        if name not in posterior.learned:
+            continue
+        low, high = np.quantile(posterior.learned[name], [0.025, 0.975], axis=(0, 1))
+        if (outside := np.asarray((value < low) | (value > high))).any():
+            where = f"for {outside.sum()} of {outside.size} inputs" if outside.ndim else f"to {value:.3g},"
+            interval = "" if outside.ndim else f" of {low:.3g} to {high:.3g}"
+            message = f"The evidence set {name} {where} outside the posterior's 95% interval{interval}."
+            advice = "Part of the gap comes from that choice; fix the value to compare like with like."
+            findings.append(Finding("learned_value", "problem", message, advice))
+    return tuple(findings)

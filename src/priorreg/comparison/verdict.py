@@ -1,0 +1,61 @@
+"""From the gaps of the trials to a verdict, and from held-out scores to a winner."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.comparison.gap import Gaps
+
+#: A conclusion needs this many standard errors.
+MARGIN = 2.0
+
+
+class Estimate(NamedTuple):
+    """A mean over rows, and its standard error."""
+
+    value: float
+    error: float
+
+    @classmethod
+    def of(cls, rows: Array) -> "Estimate":
+        return cls(
+            float(rows.mean()), float(rows.std(ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else math.inf
+        )
+
+    def side_of(self, threshold: float) -> int:
+        """1 if clearly above, -1 if clearly below, else 0."""
+        return (self.value - MARGIN * self.error > threshold) - (self.value + MARGIN * self.error < threshold)
+
+
+def pool(parts: Sequence[Gaps]) -> Estimate:
+    """The mean gap, with its error over rows and draws. A single row is taken as the only one of interest."""
+    rows = np.concatenate([part.rows for part in parts])
+    shares = np.array([len(part.rows) for part in parts]) / len(rows)
+    over_rows = Estimate.of(rows).error if len(rows) > 1 else 0.0
+    error = math.hypot(over_rows, *(shares * [part.error for part in parts]))
+    if len(parts) > 1:  # each fold has fits of its own, which may have found other modes
+        error = max(error, Estimate.of(np.array([part.rows.mean() for part in parts])).error)
+    return Estimate(max(float(rows.mean()), 0.0), error)
+
+
+def decide(
+    parts: Sequence[Gaps], statuses: Sequence[str], converged: bool, tolerance: float
+) -> tuple[str, str]:
+    """The verdict and, if it is "undecided", a code for the reason."""
+    if "failed" in statuses:
+        return "undecided", "posterior_failed"
+    if not converged:
+        return "undecided", "map_unconverged"
+    side = pool(parts).side_of(tolerance)
+    if not side:
+        return "undecided", "near_tolerance"
+    if "approximate" in statuses:
+        chains = np.average(
+            [part.chains for part in parts], axis=0, weights=[len(part.rows) for part in parts]
+        )
+        if (np.sign(chains - tolerance) != side).any():
+            return "undecided", "chains_disagree"
+    return "differ" if side > 0 else "agree", ""
