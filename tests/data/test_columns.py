@@ -97,9 +97,7 @@ def test_doubtful_text_becomes_categories_only_on_request(cells, message):
     assert len(learn(X.astype("category")).columns.levels[0]) == X["c"].nunique()
 
 
-@pytest.mark.parametrize(
-    "levels", [("10-19", "20-29"), ("Decile 1", "Market 2"), ("June", "May"), ("None", "x")]
-)
+@pytest.mark.parametrize("levels", [("10-19", "20-29"), ("Decile 1", "Market 2"), ("June", "May"), ("None", "x")])
 def test_ordinary_labels_are_not_mistaken(levels):
     assert learn(pd.DataFrame({"c": levels * 2})).columns.levels == (levels,)
 

@@ -31,9 +31,7 @@ def test_numbers_do_not_load_pandas():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize(
-    "y", [Y4.tolist(), Y4[:, None], pd.Series(Y4), pd.DataFrame({"y": Y4}), Y4.astype(str)]
-)
+@pytest.mark.parametrize("y", [Y4.tolist(), Y4[:, None], pd.Series(Y4), pd.DataFrame({"y": Y4}), Y4.astype(str)])
 def test_forms_of_target(y):
     data = as_dataset(X4, y, classes=False)
     assert_array_equal(data.y, Y4, strict=True)
@@ -46,9 +44,7 @@ def test_f17_a_missing_value_is_named_or_dropped_on_request():
         as_dataset(X, Y4, classes=False)
     data = as_dataset(X, Y4, classes=False, drop_missing=True)
     assert (data.n_rows, data.n_dropped) == (3, 1)
-    assert_array_equal(
-        np.column_stack([data.row_labels, data.X, data.y]), [[0, -1, -2], [1, 0, 0], [3, 1, 2]]
-    )
+    assert_array_equal(np.column_stack([data.row_labels, data.X, data.y]), [[0, -1, -2], [1, 0, 0], [3, 1, 2]])
 
 
 def test_dropping_forgets_levels_and_classes_of_dropped_rows_and_leaves_the_input_alone():

@@ -80,9 +80,7 @@ def test_the_option_that_a_message_names_fixes_the_file(save, content, message, 
     assert_clean(load(save(content), **options))
 
 
-@pytest.mark.parametrize(
-    ("mark", "message"), [(".", "Line 2 has '1.250'.*thousands"), (",", "'1,250'.*--decimal")]
-)
+@pytest.mark.parametrize(("mark", "message"), [(".", "Line 2 has '1.250'.*thousands"), (",", "'1,250'.*--decimal")])
 def test_three_digits_after_a_mark_are_not_guessed_at(save, mark, message):
     path = save("x;y\n1.250;1\n2.500;2\n".replace(".", mark))
     with pytest.raises(InputError, match=message):
@@ -124,9 +122,7 @@ def test_damaged_and_absent_files(save, tmp_path, name):
         read_table(save(b"PK\x03\x04\x00\xff damaged", name))
 
 
-@pytest.mark.parametrize(
-    "option", [{"encoding": "x"}, {"delimiter": ";;"}, {"decimal": ";"}, {"skip_rows": -1}]
-)
+@pytest.mark.parametrize("option", [{"encoding": "x"}, {"delimiter": ";;"}, {"decimal": ";"}, {"skip_rows": -1}])
 def test_bad_options_are_named(save, option):
     with pytest.raises(InputError, match=f"{next(iter(option))} is"):
         read_table(save(CLEAN), **option)
@@ -191,9 +187,7 @@ def test_select():
 
 def test_written_text_stays_text_and_numbers_stay_numbers():
     labels = ["=1+1", "+a", "-b", "@c", " =d", "e\r=f", "plain"]
-    frame = pd.DataFrame(
-        {"=name": labels, "class": pd.Categorical(labels), "-x": -0.1, "mixed": [-3, *labels[1:]]}
-    )
+    frame = pd.DataFrame({"=name": labels, "class": pd.Categorical(labels), "-x": -0.1, "mixed": [-3, *labels[1:]]})
     before, stream = frame.copy(), io.StringIO()
     write_csv(frame, stream)
     header, *rows = csv.reader(io.StringIO(stream.getvalue(), newline=""))

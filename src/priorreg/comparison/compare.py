@@ -50,14 +50,10 @@ class _Pairing:
     fitter: Any
     tolerance: float
 
-    def point_fit(
-        self, problem: Problem, seed: int, progress: Progress | None, start: Array | None = None
-    ) -> MapFit:
+    def point_fit(self, problem: Problem, seed: int, progress: Progress | None, start: Array | None = None) -> MapFit:
         if self.fitter == "search":
             budget = max(self.settings.budget, 1.0)
-            return find_mode(
-                problem, seed, start=start, budget=budget, n_jobs=self.settings.n_jobs, progress=progress
-            )
+            return find_mode(problem, seed, start=start, budget=budget, n_jobs=self.settings.n_jobs, progress=progress)
         if callable(self.fitter):
             return self.fitter(problem.model, problem.data, None, seed=seed)
         return train(problem.model, problem.data, method=self.fitter, seed=seed, progress=progress)
@@ -154,9 +150,7 @@ def _run_folds(
     while n_next:
         indices = range(len(trials), len(trials) + n_next)
         tasks = [(problem.model, problem.data, cut[k], child_seed(seed, k)) for k in indices]
-        trials += run_jobs(
-            pairing.fold, tasks, n_jobs, progress, f"Refitting on {n_next} of {len(cut)} folds"
-        )
+        trials += run_jobs(pairing.fold, tasks, n_jobs, progress, f"Refitting on {n_next} of {len(cut)} folds")
         statuses = [trial.diagnostics.status for trial in trials]
         _, reason = decide([trial.gaps for trial in trials], statuses, True, pairing.tolerance)
         spent = sum(trial.work for trial in trials) + 1e-9
@@ -221,10 +215,7 @@ def compare(
     names = "folds tolerance backend fitter chains draws tune target_accept budget drop_missing"
     defaults = inspect.signature(compare).parameters
     options = {name: arguments[name] for name in names.split() if arguments[name] != defaults[name].default}
-    options = {
-        name: value if isinstance(value, str | int | float) else repr(value)
-        for name, value in options.items()
-    }
+    options = {name: value if isinstance(value, str | int | float) else repr(value) for name, value in options.items()}
     settings = Settings(chains, draws, tune, backend, budget, target_accept, None, n_jobs)
     if not callable(fitter):
         choice("fitter", fitter, ("search", *RULES))
@@ -236,15 +227,11 @@ def compare(
     if given is not None:
         _check_same_rows(problem, given)
     settings.check(problem)
-    cut, n_needed = (
-        ([], 0) if test is not None else _plan_folds(problem, folds, settings, child_seed(seed, 0, 0, 0, 0))
-    )
+    cut, n_needed = ([], 0) if test is not None else _plan_folds(problem, folds, settings, child_seed(seed, 0, 0, 0, 0))
     held_out = None if test is None else _test_rows(problem, test, seed)
 
     with one_blas_thread(), warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", ConvergenceWarning
-        )  # the result says so, and its verdict allows for it
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the result says so, and its verdict allows for it
         fit = (
             given
             if given and given.converged

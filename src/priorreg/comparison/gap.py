@@ -62,9 +62,7 @@ def _discretise(noise: Noise, means: Array, sds: Array, mean: Array, sd: Array) 
     z *= inverse * core[:, None].astype(np.float32)
     masses = (np.exp(np.maximum(noise.log_pdf(z), -60)) * inverse).mean(axis=1, dtype=float) * widths
 
-    log_reference = noise.log_pdf((nodes + (centre - mean)[:, None]) / sd[:, None]) + np.log(
-        widths / sd[:, None]
-    )
+    log_reference = noise.log_pdf((nodes + (centre - mean)[:, None]) / sd[:, None]) + np.log(widths / sd[:, None])
     total = np.exp(log_reference).sum(axis=1, keepdims=True)
     # Where the nodes resolve the point fit too, normalising it cancels the error of the quadrature.
     return masses, log_reference - np.log(np.where(np.abs(total - 1) < 0.02, total, 1))
@@ -116,9 +114,7 @@ def measure_gaps(fit: MapFit, posterior: Posterior, features: Array, n_jobs: int
             total = masses.sum(axis=0, keepdims=True)
             chains = masses.reshape(n_chains, -1, *masses.shape[1:]).sum(axis=1)
             without = np.maximum(total - masses, 0) if n_groups > 1 else total
-            results.append(
-                np.vstack([parts, _divergence(np.vstack([total, chains, without]), log_reference)])
-            )
+            results.append(np.vstack([parts, _divergence(np.vstack([total, chains, without]), log_reference)]))
         return np.hstack(results)
 
     pieces = ((features[start : start + 128],) for start in range(0, len(features), 128))

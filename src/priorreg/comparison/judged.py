@@ -38,9 +38,7 @@ class Predictions:
 
     @classmethod
     def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        return cls(
-            **{field.name: join([getattr(part, field.name) for part in parts]) for field in fields(cls)}
-        )
+        return cls(**{field.name: join([getattr(part, field.name) for part in parts]) for field in fields(cls)})
 
 
 def join(arrays: list[Any]) -> Any:

@@ -47,18 +47,12 @@ def check_prior(fit: MapFit, posterior: Posterior) -> tuple[Finding, ...]:
                 f"{far.sum()} of {far.size} values in {block.name} lie far out in the prior's tails, "
                 "so the data want larger values than it expects."
             )
-            findings.append(
-                Finding("prior_tails", "problem", message, "Widen the prior, or let its scale be learned.")
-            )
+            findings.append(Finding("prior_tails", "problem", message, "Widen the prior, or let its scale be learned."))
         if (piled := _piled(block, values, mode, fit.design.is_linear)).any():
             message = f"{piled.sum()} of {piled.size} values in {block.name} pile up against a bound."
-            findings.append(
-                Finding("prior_bounds", "problem", message, "Move the bound, unless it is a known fact.")
-            )
+            findings.append(Finding("prior_bounds", "problem", message, "Move the bound, unless it is a known fact."))
     if not findings:
-        findings.append(
-            Finding("prior_fit", "pass", "No weight lies far out in its prior or piles against a bound.")
-        )
+        findings.append(Finding("prior_fit", "pass", "No weight lies far out in its prior or piles against a bound."))
     for name, value in fit.learned.items():
         if name not in posterior.learned:
             continue

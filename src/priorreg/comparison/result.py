@@ -117,9 +117,7 @@ class Comparison:
         """ "posterior", "map" or "undecided"; None without held-out targets."""
         if (gain := self.log_score_gain) is None:
             return None
-        return (
-            "undecided" if "failed" in self.statuses else ("undecided", "posterior", "map")[gain.side_of(0.0)]
-        )
+        return "undecided" if "failed" in self.statuses else ("undecided", "posterior", "map")[gain.side_of(0.0)]
 
     def _row_scores(self, predictions: Predictions, y: Array) -> dict[str, Any]:
         if self.data.classes is not None:
@@ -137,27 +135,19 @@ class Comparison:
         """
         if self.rows.y is None:
             return None
-        sides = {
-            name: self._row_scores(getattr(self.rows, name), self.rows.y) for name in ("map", "posterior")
-        }
+        sides = {name: self._row_scores(getattr(self.rows, name), self.rows.y) for name in ("map", "posterior")}
         for scores in sides.values():
             if "rmse" in scores:  # linearised, so that the mean over rows is the root and errors carry over
                 root = math.sqrt(scores["rmse"].mean()) or 1e-300
                 scores["rmse"] = root / 2 + scores["rmse"] / (2 * root)
         sides["difference"] = {name: rows - sides["map"][name] for name, rows in sides["posterior"].items()}
-        return {
-            side: {name: Estimate.of(rows) for name, rows in scores.items()} for side, scores in sides.items()
-        }
+        return {side: {name: Estimate.of(rows) for name, rows in scores.items()} for side, scores in sides.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
-        headline = (
-            "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
-        )
-        of_fit = (
-            "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
-        )
+        headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
+        of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
         result = {name: getattr(self, name) for name in headline.split()} | {
             "model": repr(self.model),
             "target": self.data.target,
@@ -187,9 +177,7 @@ class Comparison:
         if fit.design.is_linear:
             result["map_fit"] |= {"coefficients": fit.coefficients, "intercept": fit.intercept}
             result["posterior"] |= {
-                "coefficients": {
-                    name: draws.mean(axis=(0, 1)) for name, draws in posterior.coefficients.items()
-                },
+                "coefficients": {name: draws.mean(axis=(0, 1)) for name, draws in posterior.coefficients.items()},
                 "intercept": posterior.intercept.mean(axis=(0, 1)),
             }
         if self.given_fit is not None:
@@ -213,6 +201,4 @@ class Comparison:
         return as_html(self)
 
     def __repr__(self) -> str:
-        return (
-            f"<Comparison: {self.verdict}, gap {self.gap:.3g} ± {self.gap_error:.2g}, better={self.better}>"
-        )
+        return f"<Comparison: {self.verdict}, gap {self.gap:.3g} ± {self.gap_error:.2g}, better={self.better}>"

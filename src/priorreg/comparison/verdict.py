@@ -21,9 +21,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> "Estimate":
-        return cls(
-            float(rows.mean()), float(rows.std(ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else math.inf
-        )
+        return cls(float(rows.mean()), float(rows.std(ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else math.inf)
 
     def side_of(self, threshold: float) -> int:
         """1 if clearly above, -1 if clearly below, else 0."""
@@ -41,9 +39,7 @@ def pool(parts: Sequence[Gaps]) -> Estimate:
     return Estimate(max(float(rows.mean()), 0.0), error)
 
 
-def decide(
-    parts: Sequence[Gaps], statuses: Sequence[str], converged: bool, tolerance: float
-) -> tuple[str, str]:
+def decide(parts: Sequence[Gaps], statuses: Sequence[str], converged: bool, tolerance: float) -> tuple[str, str]:
     """The verdict and, if it is "undecided", a code for the reason."""
     if "failed" in statuses:
         return "undecided", "posterior_failed"
@@ -53,9 +49,7 @@ def decide(
     if not side:
         return "undecided", "near_tolerance"
     if "approximate" in statuses:
-        chains = np.average(
-            [part.chains for part in parts], axis=0, weights=[len(part.rows) for part in parts]
-        )
+        chains = np.average([part.chains for part in parts], axis=0, weights=[len(part.rows) for part in parts])
         if (np.sign(chains - tolerance) != side).any():
             return "undecided", "chains_disagree"
     return "differ" if side > 0 else "agree", ""

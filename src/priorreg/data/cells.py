@@ -79,9 +79,7 @@ def read_labels(column: Any, subject: str, index: Any) -> Labels:
             raise InputError(f"{subject} must hold one number or word in each cell ({error}).") from None
     found: dict[Any, int] = {}
     merged = [-1 if v is None else found.setdefault(v, len(found)) for v in map(_tidy, distinct.tolist())]
-    return Labels(
-        list(found), np.array([*merged, -1])[codes], subject, index, column.dtype.name == "category"
-    )
+    return Labels(list(found), np.array([*merged, -1])[codes], subject, index, column.dtype.name == "category")
 
 
 def read_column(column: Any, subject: str, index: Any) -> Array | Labels:
@@ -101,9 +99,7 @@ def read_numbers(column: Any, subject: str, index: Any, advice: str) -> Array:
         return read
     numbers = _numbers(read)
     if np.isnan(numbers).any():
-        raise InputError(
-            f"{subject} holds text, such as {read.cite(int(np.isnan(numbers).argmax()))}; {advice}."
-        )
+        raise InputError(f"{subject} holds text, such as {read.cite(int(np.isnan(numbers).argmax()))}; {advice}.")
     return read.per_row(numbers)
 
 

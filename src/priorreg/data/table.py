@@ -77,9 +77,7 @@ def require_finite(values: Array, subject: str, index: Any, advice: str = "") ->
     if bad.size > 1:
         where += f", the first of {bad.size:,} such rows"
     if np.isnan(values[bad[0]]):
-        raise InputError(
-            f"{subject} has a missing value (NaN) in {where}; fill it in or remove the row{advice}."
-        )
+        raise InputError(f"{subject} has a missing value (NaN) in {where}; fill it in or remove the row{advice}.")
     raise InputError(f"{subject} has an infinite value in {where}; correct it or remove the row.")
 
 
@@ -109,9 +107,7 @@ def _as_matrix(data: Any, argument: str) -> Array:
     if cells.ndim == 0:
         raise InputError(f"{argument} is {data!r:.60}; give an array or a DataFrame, with one row a case.")
     if cells.ndim > 2:
-        raise InputError(
-            f"{argument} has {cells.ndim} dimensions, {cells.shape}; reshape it to (row, column)."
-        )
+        raise InputError(f"{argument} has {cells.ndim} dimensions, {cells.shape}; reshape it to (row, column).")
     if cells.dtype.names:
         raise InputError(f"{argument} is a structured array; pass pandas.DataFrame({argument}).")
     if cells.dtype.kind == "U" and not isinstance(data, np.ndarray):

@@ -55,9 +55,7 @@ def wave_expected_mse(predict: Callable[[Array], Any]) -> float:
     grid, mean = wave_curve()
     predicted = np.asarray(predict(grid[:, None]), dtype=np.float64)
     if predicted.shape not in (mean.shape, (len(mean), 1)):
-        raise InputError(
-            f"predict returned shape {predicted.shape} for {len(mean)} rows; return one mean a row."
-        )
+        raise InputError(f"predict returned shape {predicted.shape} for {len(mean)} rows; return one mean a row.")
     return NOISE_SD**2 + float(np.mean((predicted.ravel() - mean) ** 2))
 
 

@@ -137,11 +137,7 @@ def _number_rows(records: Iterator[Record], delimiter: str) -> Array:
     lines = []
     for line, fields in records:
         filled = _is_filled(fields)
-        if (
-            filled
-            and len(fields) != len(header)
-            and (len(fields) < n_named or _is_filled(fields[len(header) :]))
-        ):
+        if filled and len(fields) != len(header) and (len(fields) < n_named or _is_filled(fields[len(header) :])):
             advice = (
                 f"put quotation marks around any cell that holds {delimiter!r}, and name every column"
                 if len(fields) > n_named

@@ -55,9 +55,7 @@ def finish(cells: pd.DataFrame, header: Sequence[str], decimal: str) -> pd.DataF
     """Name the columns, tidy their text, and remove rows and nameless columns that are empty."""
     names = [name.strip() or f"{UNNAMED}{position + 1}" for position, name in enumerate(header)]
     columns = [_tidy(cells.iloc[:, position].rename(name), decimal) for position, name in enumerate(names)]
-    kept = [
-        column for column, name in zip(columns, header, strict=True) if name.strip() or column.notna().any()
-    ]
+    kept = [column for column, name in zip(columns, header, strict=True) if name.strip() or column.notna().any()]
     frame = pd.concat(kept, axis=1)
     if frame.empty:
         raise InputError("The table is empty: it has column names but no rows.")
@@ -82,8 +80,7 @@ def _tidy(column: pd.Series, decimal: str) -> pd.Series:
         values = [v.replace(",", ".") if isinstance(v, str) and is_number(v) else v for v in values]
     if all(is_number(v) and "," not in v for v in values if isinstance(v, str)):
         values = [
-            v if not isinstance(v, str) else int(v) if v.isdecimal() and len(v) < 19 else float(v)
-            for v in values
+            v if not isinstance(v, str) else int(v) if v.isdecimal() and len(v) < 19 else float(v) for v in values
         ]
     tidied = np.array([*values, np.nan], dtype=object)[codes]
     return pd.Series(tidied, index=column.index, name=column.name).infer_objects()
@@ -94,9 +91,7 @@ def _check_summary_row(frame: pd.DataFrame) -> None:
         if isinstance(cell, str) and _SUMMARY.fullmatch(cell):
             column = frame.iloc[:, position]
             # "average" is also an ordinary level, which a short table may hold just once.
-            if (column == cell).sum() == 1 and (
-                "total" in cell.lower() or (position == 0 and len(frame) > 20)
-            ):
+            if (column == cell).sum() == 1 and ("total" in cell.lower() or (position == 0 and len(frame) > 20)):
                 raise InputError(
                     f"The last row ({frame.index.name} {frame.index[-1]}) is marked {cell!r}, so it looks "
                     "like a summary and not like data; remove that row, or reword the cell if it is data."

@@ -80,9 +80,7 @@ def select(
     else:
         chosen = [name for name in _as_names(features) if name not in dropped]
         if target in chosen:
-            raise InputError(
-                f"The target {target!r} is also listed as a feature; take it out of the features."
-            )
+            raise InputError(f"The target {target!r} is also listed as a feature; take it out of the features.")
     if not chosen:
         raise InputError(f"No feature is left beside the target {target!r}; keep at least one other column.")
     positions = find_columns(chosen, names)
@@ -104,9 +102,7 @@ def write_csv(frame: pd.DataFrame, stream: TextIO) -> None:
 def _as_text(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    value = value.replace("\r\n", "\n").replace(
-        "\r", "\n"
-    )  # a bare return goes unquoted and would start a row
+    value = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare return goes unquoted and would start a row
     return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
@@ -126,9 +122,7 @@ def _explain_header(frame: pd.DataFrame, names: list[str], target: str) -> None:
                     f"pass --skip-rows {place - 1}."
                 )
     if len(names) == 1 and not names[0].isidentifier():
-        raise InputError(
-            f"{absent} It was read as one column, {names[0]!r:.80}; name the separator with --delimiter."
-        )
+        raise InputError(f"{absent} It was read as one column, {names[0]!r:.80}; name the separator with --delimiter.")
     if 2 * sum(map(is_number, names)) > len(names):
         raise InputError(
             f"{absent} Its first row holds numbers ({listing(names, 3)}); if those are data, add a row of "
@@ -154,22 +148,15 @@ def _read_workbook(content: bytes, sheet: str | None, skip_rows: int, decimal: s
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"There is no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
             wanted = book.sheet_names if sheet is None else [sheet]
-            sheets = pd.read_excel(
-                book, wanted, header=None, dtype=object, keep_default_na=False, na_values=[""]
-            )
+            sheets = pd.read_excel(book, wanted, header=None, dtype=object, keep_default_na=False, na_values=[""])
     except CalamineError as error:
-        raise InputError(
-            f"This is not a readable workbook ({error}); save it again as .xlsx or CSV."
-        ) from None
+        raise InputError(f"This is not a readable workbook ({error}); save it again as .xlsx or CSV.") from None
     filled = [name for name, cells in sheets.items() if not cells.empty] or wanted[:1]
     if len(filled) > 1:
         raise InputError(f"Several sheets hold data ({listing(filled)}); choose one with --sheet.")
     cells = sheets[filled[0]]
     cells.index = pd.RangeIndex(1, len(cells) + 1, name=SHEET_ROW)
     cells = cells.iloc[skip_rows:].dropna(how="all")
-    top = [
-        (place, ["" if pd.isna(cell) else str(cell) for cell in row])
-        for place, row in cells.head(50).iterrows()
-    ]
+    top = [(place, ["" if pd.isna(cell) else str(cell) for cell in row]) for place, row in cells.head(50).iterrows()]
     check_title(top, SHEET_ROW)
     return finish(cells.iloc[1:], top[0][1], decimal or ".")

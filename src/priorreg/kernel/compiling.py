@@ -19,7 +19,7 @@ _lock = threading.Lock()
 _compiled: dict[Any, Any] = {}
 
 #: Compiles a function that only other kernel functions call.
-helper = register_jitable(no_cfunc_wrapper=True, no_compile=True, _nrt=False, **_OPTIONS)
+helper = register_jitable(no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @cache
@@ -39,9 +39,7 @@ class _Notice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not _Notice.given:
             _Notice.given = True
-            logging.getLogger("priorreg").warning(
-                "Compiling priorreg's kernel for this machine; it is done once."
-            )
+            logging.getLogger("priorreg").warning("Compiling priorreg's kernel for this machine; it is done once.")
 
     def on_end(self, ended: Any) -> None:
         pass

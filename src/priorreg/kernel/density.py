@@ -80,9 +80,7 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
     if density.bounded:
         low, high = doubles(density.low), doubles(density.high)
         for i in range(n_sampled):
-            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(
-                z[i], low[i], high[i]
-            )
+            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(z[i], low[i], high[i])
             log_jacobian += term
         z = theta
     for run in range(density.n_runs):
@@ -208,9 +206,7 @@ def _expand(
     n_dim, size = density.n_sampled + density.n_scales, density.n_parameters - density.n_sampled
     for draw in range(n_draws):
         callback(function, (n_dim, positions + 8 * draw * n_dim, gradient, values + 8 * draw, address))
-        _draw_last_layer(
-            density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters)
-        )
+        _draw_last_layer(density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters))
 
 
 _CALLBACK = types.intc(*[types.intp] * 5)

@@ -50,9 +50,7 @@ def _evaluate(job: Any, x: Any, smooth: Any, least: Any) -> float:
         value += (a[i] * x[i] + c[i]) * x[i] + b[i] * abs(x[i])
         smooth[i] = slope = 2 * a[i] * x[i] + c[i] - gradient[i]
         right, left = slope + (b[i] if x[i] >= 0 else -b[i]), slope + (b[i] if x[i] > 0 else -b[i])
-        least[i] = (right if right < 0 and x[i] < high[i] else 0.0) + (
-            left if left > 0 and x[i] > low[i] else 0.0
-        )
+        least[i] = (right if right < 0 and x[i] < high[i] else 0.0) + (left if left > 0 and x[i] > low[i] else 0.0)
     return value
 
 
@@ -69,9 +67,7 @@ def _direction(job: Any, least: Any, history: Any, n_kept: int, gamma: float, q:
         _add(q, -alpha[slot], at(history, (2 * slot + 1) * size), size)
     for i in range(size):
         out[i] = (
-            _dot(at(doubles(job.dense), i * size), q, size)
-            if job.dense
-            else gamma * doubles(job.diagonal)[i] * q[i]
+            _dot(at(doubles(job.dense), i * size), q, size) if job.dense else gamma * doubles(job.diagonal)[i] * q[i]
         )
     for k in range(max(n_kept - MEMORY, 0), n_kept):
         slot = k % MEMORY
@@ -148,9 +144,7 @@ def _coordinate_descent(address: int) -> float:
             row = at(doubles(job.dense), i * size)
             if row[i] > 0:
                 pull, b = row[i] * x[i] - smooth[i], doubles(job.b)[i]
-                best = min(
-                    max((pull - min(max(pull, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i]
-                )
+                best = min(max((pull - min(max(pull, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i])
                 if best != x[i]:
                     _add(smooth, best - x[i], row, size)
                     gain += row[i] * (best - x[i]) ** 2
@@ -190,6 +184,6 @@ def quasi_newton(
 
 def coordinate_descent(hessian: Array, gradient: Array, form: Form, start: Array, sweeps: int) -> Array:
     """Descend a quadratic, with this gradient at `start`, plus the form's L1 term within its bounds."""
-    return _solve(
-        _coordinate_descent, start, form, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy()
-    )[0]
+    return _solve(_coordinate_descent, start, form, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy())[
+        0
+    ]

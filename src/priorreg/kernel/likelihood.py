@@ -118,9 +118,7 @@ class Kernel:
     def use(self, rows: Rows) -> None:
         """Work on other rows from now on."""
         self.rows = rows
-        self.plan.set(
-            data=rows.blocks, n_rows=rows.n_rows, n_observed=rows.n_observed, end_block=len(rows.blocks)
-        )
+        self.plan.set(data=rows.blocks, n_rows=rows.n_rows, n_observed=rows.n_observed, end_block=len(rows.blocks))
 
     def evaluate(self, parameters: Array, log_sd: float) -> tuple[float, Array]:
         """The log-likelihood and its gradient. The next call overwrites that array."""
@@ -148,9 +146,7 @@ class Kernel:
                 padded[:, : len(some)] = some.T
                 out = np.empty((len(parameters), padded.shape[1]), self.dtype)
                 self.theta[:-1] = parameters
-                self.plan.set(
-                    first_block=first, end_block=end, roots=padded, out=out, out_step=padded.shape[1]
-                )
+                self.plan.set(first_block=first, end_block=end, roots=padded, out=out, out_step=padded.shape[1])
                 self._call(self.plan.address, Task.JACOBIAN)
                 yield out[:, : len(some)]
         finally:

@@ -46,9 +46,7 @@ def activate(plan: Any, values: Any, slopes: Any, n_nodes: int, n: int) -> None:
 
 
 @helper
-def score(
-    plan: Any, outputs: Any, n_outputs: int, y: Any, mask: Any, n: int, precision: float
-) -> tuple[float, float]:
+def score(plan: Any, outputs: Any, n_outputs: int, y: Any, mask: Any, n: int, precision: float) -> tuple[float, float]:
     """Replace outputs by the log-likelihood's derivatives in them. `precision` is 1 / noise sd.
 
     Returns the log-likelihood and its derivative in the log noise sd, both without the term -log(sd).

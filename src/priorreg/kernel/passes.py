@@ -224,9 +224,7 @@ def _run(plan: Any, packed: Any, task: int) -> float:
                         store(outputs, j * width + k, load(roots, j * plan.out_step + k))
         if task != Task.OUTPUTS.value:
             _backward(plan, data, work, n, task, out)
-        if task <= Task.COLLAPSED.value and (
-            block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1
-        ):
+        if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
             _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
     gradient[n_parameters] = pull - plan.n_observed
     return value - plan.n_observed * theta[n_parameters]
@@ -244,9 +242,7 @@ def _run_double(address: int, task: int) -> float:
 
 def entry(dtype: Any) -> Any:
     """The compiled passes for one precision."""
-    return compiled(
-        _run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp)
-    )
+    return compiled(_run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp))
 
 
 def _repeat_outputs(address: int, draws: int, n_draws: int, out: int, out_bytes: int) -> None:

@@ -9,9 +9,7 @@ from priorreg.arrays import Array
 
 def record_type(integers: str, floats: str = "") -> np.dtype[Any]:
     """A dtype with these integer fields, which may hold addresses, and these float fields."""
-    return np.dtype(
-        [(name, np.int64) for name in integers.split()] + [(name, np.float64) for name in floats.split()]
-    )
+    return np.dtype([(name, np.int64) for name in integers.split()] + [(name, np.float64) for name in floats.split()])
 
 
 def aligned_zeros(size: int, dtype: Any = np.float64) -> Array:

@@ -38,9 +38,7 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(
-            manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.lanes)
-        )
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.lanes))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -74,9 +72,7 @@ def _define_operator(instruction: str, *symbols: Any) -> None:
     apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FLAGS))
     for symbol in symbols:
         overload(symbol)(
-            lambda x, y: (
-                (lambda x, y: apply(x, y)) if isinstance(x, Vector) or isinstance(y, Vector) else None
-            )
+            lambda x, y: (lambda x, y: apply(x, y)) if isinstance(x, Vector) or isinstance(y, Vector) else None
         )
 
 
@@ -95,9 +91,7 @@ def _is_single(vector: Any) -> bool:
 
 
 def _bits(builder: Any, vector: Any) -> Any:
-    return builder.bitcast(
-        vector, ir.VectorType(ir.IntType(32 if _is_single(vector) else 64), vector.type.count)
-    )
+    return builder.bitcast(vector, ir.VectorType(ir.IntType(32 if _is_single(vector) else 64), vector.type.count))
 
 
 def _horner(builder: Any, x: Any, coefficients: list[float]) -> Any:
@@ -153,9 +147,7 @@ def _log(builder: Any, x: Any) -> Any:
 
 def _sqrt(builder: Any, x: Any) -> Any:
     name = f"llvm.sqrt.v{x.type.count}f{32 if _is_single(x) else 64}"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, ir.FunctionType(x.type, [x.type]), name), [x]
-    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(x.type, [x.type]), name), [x])
 
 
 maximum = _binary(_maximum)
@@ -163,9 +155,7 @@ exp2 = _unary(_exp2)
 log = _unary(_log)
 sqrt = _unary(_sqrt)
 #: 1 where x > y, else 0.
-above = _binary(
-    lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), _full(x, 1.0), _full(x, 0.0))
-)
+above = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), _full(x, 1.0), _full(x, 0.0)))
 
 
 @intrinsic
@@ -185,9 +175,7 @@ def total(typing: Any, vector: Any) -> Any:
 @intrinsic
 def lanes(typing: Any, pointer: Any) -> Any:
     """How many of this pointer's numbers make a vector."""
-    return types.intp(pointer), lambda context, *_: context.get_constant(
-        types.intp, Vector(pointer.dtype).lanes
-    )
+    return types.intp(pointer), lambda context, *_: context.get_constant(types.intp, Vector(pointer.dtype).lanes)
 
 
 @intrinsic
@@ -228,9 +216,7 @@ def at(typing: Any, pointer: Any, index: Any) -> Any:
 @intrinsic
 def alike(typing: Any, pointer: Any, address: Any) -> Any:
     """An address as a pointer of the same kind as another."""
-    return pointer(pointer, types.intp), lambda _, builder, __, values: builder.inttoptr(
-        values[1], values[0].type
-    )
+    return pointer(pointer, types.intp), lambda _, builder, __, values: builder.inttoptr(values[1], values[0].type)
 
 
 def _pointer_to(dtype: Any) -> Any:

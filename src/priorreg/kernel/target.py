@@ -99,9 +99,7 @@ class Target:
             below, above = np.log(values - self.low), np.log(self.high - values)
             both = below - above
         has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
-        return np.select([has_low & has_high, has_low, has_high], [both, below, above], values)[
-            : self.n_sampled
-        ]
+        return np.select([has_low & has_high, has_low, has_high], [both, below, above], values)[: self.n_sampled]
 
     def position(self, parameters: Array, log_scales: Array) -> Array:
         z = self.coordinates(parameters, log_scales)

@@ -98,18 +98,14 @@ class Design:
     def pack(self, weights: Any, biases: Any = None) -> Array:
         """The parameter vector for lists of weights and biases by layer, with their shapes checked."""
         parameters = np.zeros(self.n_parameters)
-        for kind, given, views in zip(
-            ("weights", "biases"), (weights, biases), self.unpack(parameters), strict=True
-        ):
+        for kind, given, views in zip(("weights", "biases"), (weights, biases), self.unpack(parameters), strict=True):
             if kind == "biases" and not self.function.bias:
                 continue
             if given is None or len(given) != len(views):
                 raise InputError(f"{kind} must be a list with an array for each of {len(views)} layers.")
             for layer, (values, view) in enumerate(zip(given, views, strict=True)):
                 values = np.asarray(values, float)
-                if values.shape != view.shape and not (
-                    view.shape[-1] == 1 and values.shape == view.shape[:-1]
-                ):
+                if values.shape != view.shape and not (view.shape[-1] == 1 and values.shape == view.shape[:-1]):
                     raise InputError(f"{kind}[{layer}] has shape {values.shape}; give shape {view.shape}.")
                 if not np.isfinite(values).all():
                     raise InputError(f"{kind}[{layer}] has a missing or infinite value.")
@@ -120,10 +116,7 @@ class Design:
         """The scaled outputs, shape (row, output), for one parameter vector and scaled inputs."""
         layers = self.unpack(parameters)
         step = max(1, 2**19 // max(self.sizes[1:]))
-        parts = [
-            forward(self.function.activation, *layers, inputs[i : i + step])
-            for i in range(0, len(inputs), step)
-        ]
+        parts = [forward(self.function.activation, *layers, inputs[i : i + step]) for i in range(0, len(inputs), step)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def with_centred_intercepts(self, parameters: Array) -> Array:

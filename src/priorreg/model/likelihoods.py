@@ -104,9 +104,7 @@ class Noise(Likelihood):
         return np.full((1, len(outputs), 1), math.sqrt(self.information) / sd)
 
     def draw(self, rng: np.random.Generator, outputs: Array, sd: Any) -> Array:
-        return outputs[..., 0] + self.row_sd(outputs, sd) * self.quantile(
-            rng.uniform(size=outputs.shape[:-1])
-        )
+        return outputs[..., 0] + self.row_sd(outputs, sd) * self.quantile(rng.uniform(size=outputs.shape[:-1]))
 
     def to_pymc(self, name: str, outputs: Any, y: Array, sd: Any) -> Any:
         import pymc as pm
@@ -174,9 +172,7 @@ class StudentNoise(Noise):
         super().__post_init__()
         df = positive("StudentNoise df", self.df)
         if df <= 2:
-            raise InputError(
-                f"StudentNoise df is {self.df!r}; give more than 2, so that the noise has an sd."
-            )
+            raise InputError(f"StudentNoise df is {self.df!r}; give more than 2, so that the noise has an sd.")
         assign(self, df=df, information=(df + 1) / (df + 3) * df / (df - 2))
 
     @property

@@ -43,9 +43,7 @@ class Model:
             given = getattr(self, name)
             if isinstance(given, list | tuple):
                 if len(given) != n_layers:
-                    raise InputError(
-                        f"{name} lists {len(given)} priors; give one for each of {n_layers} layers."
-                    )
+                    raise InputError(f"{name} lists {len(given)} priors; give one for each of {n_layers} layers.")
                 assign(self, **{name: tuple(given)})
             for prior in given if isinstance(given, list | tuple) else [given]:
                 if prior is not None or name == "prior":

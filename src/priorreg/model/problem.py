@@ -58,9 +58,7 @@ class Problem:
                 index = len(self.scales) + np.arange(math.prod(block.scale_shape)).reshape(block.scale_shape)
                 self._scale_index[block.name] = index
                 self.owner[block.span] = block.spread(index)
-                self.scales += [
-                    Scale(block.scale_name, block.scale_prior, block.prior.scale_power)
-                ] * index.size
+                self.scales += [Scale(block.scale_name, block.scale_prior, block.prior.scale_power)] * index.size
             elif block.prior.is_strength and self.learns_noise and self.likelihood.sd_power:
                 self.owner[block.span] = 0
         self._check_priors()
@@ -115,9 +113,7 @@ class Problem:
         """Each block's prior, with every strength and learned scale written out."""
         unit = self.loss_per_nat(log_scales)
         return [
-            block.prior.at(
-                unit if block.scale_prior is None else np.exp(log_scales[self._scale_index[block.name]])
-            )
+            block.prior.at(unit if block.scale_prior is None else np.exp(log_scales[self._scale_index[block.name]]))
             for block in self.blocks
         ]
 
@@ -151,9 +147,7 @@ class Problem:
         if self.closed_form:
             return float(self.form(log_scales).energy(parameters).sum())
         pairs = zip(self.blocks, self.priors(log_scales), strict=True)
-        return float(
-            sum(prior.penalty(parameters[block.span].reshape(block.shape)).sum() for block, prior in pairs)
-        )
+        return float(sum(prior.penalty(parameters[block.span].reshape(block.shape)).sum() for block, prior in pairs))
 
     def losses(self, parameters: Array, log_scales: Array) -> tuple[float, float]:
         """The summed loss and the penalty that is added to it."""
@@ -163,9 +157,7 @@ class Problem:
 
     def learned(self, log_scales: Array) -> dict[str, Array]:
         """The learned values by name, behind any leading axes. The noise sd is in the target's units."""
-        values = (
-            {"noise_sd": np.exp(log_scales[..., 0]) * self.design.scaler.y_scale} if self.learns_noise else {}
-        )
+        values = {"noise_sd": np.exp(log_scales[..., 0]) * self.design.scaler.y_scale} if self.learns_noise else {}
         for block in self.blocks:
             if block.scale_prior is not None:
                 index = self._scale_index[block.name].reshape(block.scale_shape[:1])

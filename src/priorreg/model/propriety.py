@@ -70,10 +70,7 @@ def separating_terms(problem: Problem) -> list[str]:
     for stride in sorted({max(1, len(codes) // (50 * len(names))), 1}, reverse=True):
         some, own = inputs[::stride], logits[codes[::stride]]
         margins = sparse.vstack(
-            [
-                sparse.csr_array((some[:, :, None] * (own - other)[:, None]).reshape(len(some), -1))
-                for other in logits
-            ]
+            [sparse.csr_array((some[:, :, None] * (own - other)[:, None]).reshape(len(some), -1)) for other in logits]
         )[:, flat]
         best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(margins.shape[0]), bounds=bounds)
         if best.fun > -1e-6 and (stride == 1 or not _null_terms(some).any()):

@@ -61,9 +61,7 @@ class Scaler:
         reach = np.abs((X - x_centre) / x_scale).max(axis=0)
         x_scale = x_scale * np.where(reach > 0, reach, 1)
         centre, scale = _centre_and_scale(_powers((X - x_centre) / x_scale, degree), "standard")
-        return cls(
-            x_centre, x_scale, y_centre, y_scale, degree, centre, np.where(scale > 1e-12, scale, np.inf)
-        )
+        return cls(x_centre, x_scale, y_centre, y_scale, degree, centre, np.where(scale > 1e-12, scale, np.inf))
 
     def inputs(self, X: Array) -> Array:
         """The scaled inputs, shape (row, input)."""

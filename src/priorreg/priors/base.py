@@ -83,8 +83,7 @@ class Prior(ABC):
         slope = -self.gradient(theta)
         with np.errstate(all="ignore"):
             near, far = (
-                (2 * self.log_density(zero) - self.log_density(zero + h) - self.log_density(zero - h))
-                / (2 * h)
+                (2 * self.log_density(zero) - self.log_density(zero + h) - self.log_density(zero - h)) / (2 * h)
                 for h in (1e-6, 2e-6)
             )
             b = np.where((near > 1e-6) & (far < 1.5 * near), np.maximum(2 * near - far, 0), 0)

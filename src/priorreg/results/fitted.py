@@ -81,9 +81,7 @@ class Fitted(ABC):
     def coefficients(self) -> dict[str, Any]:
         """A linear or polynomial model's coefficients by term, in the original units."""
         by_term = np.moveaxis(self._original_units()[0], self.parameters.ndim - 1, 0)
-        return dict(
-            zip(self.design.input_names, by_term.tolist() if by_term.ndim == 1 else by_term, strict=True)
-        )
+        return dict(zip(self.design.input_names, by_term.tolist() if by_term.ndim == 1 else by_term, strict=True))
 
     @property
     def intercept(self) -> Any:
@@ -98,11 +96,7 @@ class Fitted(ABC):
     @property
     def scaled_sds(self) -> Array:
         """The noise sd of each of `flat_draws` on the scaled problem, shape (draw, 1)."""
-        sd = (
-            np.ones(len(self.flat_draws))
-            if self.noise_sd is None
-            else self.noise_sd / self.design.scaler.y_scale
-        )
+        sd = np.ones(len(self.flat_draws)) if self.noise_sd is None else self.noise_sd / self.design.scaler.y_scale
         return np.reshape(sd, (-1, 1))
 
     def over_rows(self, features: Array, reduce: Callable[[Array, slice], Array], axis: int = 0) -> Array:
@@ -132,17 +126,13 @@ class Fitted(ABC):
         if self.design.is_linear:
             outputs = self.design.outputs(self.flat_draws.mean(axis=0), self.design.scaler.inputs(features))
             return self._means(outputs)
-        return self.design.unscale_target(
-            self.over_rows(features, lambda outputs, _: outputs[..., 0].mean(axis=0))
-        )
+        return self.design.unscale_target(self.over_rows(features, lambda outputs, _: outputs[..., 0].mean(axis=0)))
 
     def interval(self, X: Any, level: float = 0.9, kind: str = "observation") -> tuple[Array, Array]:
         """The central interval (low, high) for a new target or, with kind="mean", for the function."""
         tail = (1 - fraction("level", level)) / 2
         likelihood, sds = self.model.likelihood, self.scaled_sds
-        if choice("kind", kind, ("observation", "mean")) == "observation" and not isinstance(
-            likelihood, Noise
-        ):
+        if choice("kind", kind, ("observation", "mean")) == "observation" and not isinstance(likelihood, Noise):
             raise InputError('A class has no interval; use kind="mean" for intervals of the probabilities.')
 
         def ends(outputs: Array, _: slice) -> Array:
@@ -171,9 +161,7 @@ class Fitted(ABC):
     def _log_densities(self, X: Any, y: Any, reduce: Callable[[Array], Array]) -> Array:
         (features, targets), sds = self._labelled(X, y), self.scaled_sds
         density = self.model.likelihood.log_density
-        scaled = self.over_rows(
-            features, lambda outputs, rows: reduce(density(outputs, targets[rows], sds)), -1
-        )
+        scaled = self.over_rows(features, lambda outputs, rows: reduce(density(outputs, targets[rows], sds)), -1)
         return scaled - np.log(self.design.scaler.y_scale)
 
     def log_score(self, X: Any, y: Any = None) -> Array:

@@ -36,9 +36,7 @@ def network_start(problem: Problem, seed: int, chain: int) -> tuple[Array, Array
     n_descents = int(np.clip(DESCENT_WORK / (600 * gradient_work(problem, single=True)), 1, MOST_DESCENTS))
     rng = np.random.default_rng(child_seed(seed, chain))
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
-    theta, log_scales, _ = max(
-        (explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2]
-    )
+    theta, log_scales, _ = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
     # A mode has dead nodes, whose weights would drag a learned scale towards zero.
     form = problem.form(log_scales, theta)
     width = 1 / np.sqrt(2 * form.a + form.b**2 + 1e-2)

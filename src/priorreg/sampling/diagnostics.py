@@ -25,14 +25,10 @@ def _failure(name: str, draws: Array) -> Finding | None:
     moves = (np.diff(draws, axis=1) != 0).any(axis=2).mean(axis=1) if draws.shape[1] > 1 else np.ones(1)
     advice = "Scale the data, give a noise sd, or narrow the prior."
     if not moves.any():
-        return Finding(
-            "constant", "problem", f"The draws of the {name} are constant: no chain moved.", advice
-        )
+        return Finding("constant", "problem", f"The draws of the {name} are constant: no chain moved.", advice)
     if (moves <= STUCK_SHARE).any():
         chains = ", ".join(str(chain) for chain in np.flatnonzero(moves <= STUCK_SHARE))
-        return Finding(
-            "stuck", "problem", f"Chain {chains} is stuck: its draws of the {name} hardly change.", advice
-        )
+        return Finding("stuck", "problem", f"Chain {chains} is stuck: its draws of the {name} hardly change.", advice)
     return None
 
 
@@ -80,9 +76,7 @@ def diagnose(
         raise InputError(f"predictions has shape {np.shape(predictions)}; give shape (chain, draw, ...).")
     shape = np.shape(predictions)[:2]
     groups = {
-        name: np.reshape(v, (*shape, -1)).astype(float)
-        for name, v in given.items()
-        if v is not None and np.size(v)
+        name: np.reshape(v, (*shape, -1)).astype(float) for name, v in given.items() if v is not None and np.size(v)
     }
     n_draws, n_divergent = shape[0] * shape[1], 0 if diverging is None else int(np.sum(diverging))
     failures = [found for name, draws in groups.items() if (found := _failure(name, draws))]
@@ -102,9 +96,7 @@ def diagnose(
         message = f"{n_divergent:,} of {n_draws:,} draws diverge"
         if n_divergent > DIVERGENT_SHARE * n_draws:
             advice = "Raise `target_accept`, or narrow the prior."
-            findings.append(
-                Finding("divergences", "problem", f"{message}, so the intervals may be wrong.", advice)
-            )
+            findings.append(Finding("divergences", "problem", f"{message}, so the intervals may be wrong.", advice))
         else:
             findings.append(Finding("divergences", "pass", f"{message}."))
     status = "converged" if all(finding.outcome == "pass" for finding in findings) else "approximate"

@@ -70,8 +70,6 @@ def exact_draws(problem: Problem, n_chains: int, n_draws: int, seed: int) -> Bat
         variance = np.exp(2 * log_scales)
         log_density += conjugate.log_marginal(log_scales.ravel()).reshape(n_chains, n_draws)
     precision = conjugate.data / variance + conjugate.prior
-    coordinates = np.sqrt(conjugate.data) * conjugate.projected / variance / precision + normals / np.sqrt(
-        precision
-    )
+    coordinates = np.sqrt(conjugate.data) * conjugate.projected / variance / precision + normals / np.sqrt(precision)
     stats = {"lp": log_density + np.log(precision).sum(axis=-1) / 2}
     return Batch(coordinates @ conjugate.basis.T, log_scales, stats, 0.0)

@@ -55,9 +55,7 @@ def _linear_parametrisation(problem: Problem) -> tuple[Parametrisation, Array, A
     slope = slope * (1 - np.where(np.isinf(nearest), 0, nearest) / (form.high - form.low))
     precision = (curvature.dense + np.diag(prior_precision)) * slope * slope[:, None]
     precision += np.diag(0.5 * np.isfinite(nearest))
-    factor, scaling = cholesky(
-        precision[::-1, ::-1]
-    )  # reversed, so that the inverse root is lower triangular
+    factor, scaling = cholesky(precision[::-1, ::-1])  # reversed, so that the inverse root is lower triangular
     mixing = np.tril((scaling[:, None] * np.linalg.inv(factor).T)[::-1, ::-1])
     return (
         dataclasses.replace(how, shift=target.coordinates(theta, log_scales), mixing=mixing),
@@ -107,12 +105,8 @@ class KernelRoute:
         self.starts: list[Array | None] = [None] * n_chains
         if problem.design.is_linear:
             self.how, theta, log_scales = _linear_parametrisation(problem)
-            centre = Target(problem, dataclasses.replace(self.how, dtype=np.float64)).position(
-                theta, log_scales
-            )
-            spread = np.where(
-                np.arange(len(centre)) < len(theta), 1e-3 if self.how.mixing is None else 1.0, 0.1
-            )
+            centre = Target(problem, dataclasses.replace(self.how, dtype=np.float64)).position(theta, log_scales)
+            spread = np.where(np.arange(len(centre)) < len(theta), 1e-3 if self.how.mixing is None else 1.0, 0.1)
             rngs = (np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains))
             self.starts = [centre + spread * rng.standard_normal(len(centre)) for rng in rngs]
         else:
@@ -122,9 +116,7 @@ class KernelRoute:
                 and os.environ.get("COLLAPSE") != "0"
             )
             self.how = Parametrisation(np.float32, collapse, _stretch(problem, collapse))
-        self.step_work = gradient_work(
-            problem, single=self.how.dtype == np.float32, collapse=self.how.collapse
-        )
+        self.step_work = gradient_work(problem, single=self.how.dtype == np.float32, collapse=self.how.collapse)
 
     def run(self, run: Run, progress: Progress | None, label: str) -> Batch:
         seed, self.n_runs = child_seed(self.seed, self.n_runs, 0, 0), self.n_runs + 1

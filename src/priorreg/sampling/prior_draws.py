@@ -15,9 +15,7 @@ from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
 
 
-def sample_prior(
-    model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed: int | None = None
-) -> Posterior:
+def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed: int | None = None) -> Posterior:
     """Independent draws from the prior, as one chain with the methods of a posterior.
 
     The table fixes the scaling alone. A flat intercept is pinned, so that every function passes through the
@@ -27,15 +25,11 @@ def sample_prior(
     check_limit("stored values", draws * problem.n_parameters, "ask for fewer draws")
     design, flat, rng = problem.design, flat_parameters(problem), np.random.default_rng(seed)
     first_intercept = problem.n_parameters - design.sizes[-1] * model.function.bias
-    if names := [
-        block.name for block in problem.blocks if flat[block.span].any() and block.start < first_intercept
-    ]:
+    if names := [block.name for block in problem.blocks if flat[block.span].any() and block.start < first_intercept]:
         raise ImproperPosteriorError(
             f"{', '.join(names)} have a flat prior, so no function can be drawn; give them a proper one."
         )
-    log_scales = np.log(
-        np.reshape([scale.prior.draw(rng, (draws,)) for scale in problem.scales], (-1, draws)).T
-    )
+    log_scales = np.log(np.reshape([scale.prior.draw(rng, (draws,)) for scale in problem.scales], (-1, draws)).T)
     parameters = np.zeros((draws, problem.n_parameters))
     for block, prior in zip(problem.blocks, problem.priors(np.zeros(len(problem.scales))), strict=True):
         if not flat[block.span].any():

@@ -47,9 +47,7 @@ def build(problem: Problem) -> Any:
         if "mean_intercept" in variables:
             both = pt.concatenate([variables["mean_intercept"], variables["log_sd_intercept"]])
             variables[f"biases_{last}"] = pm.Deterministic(f"biases_{last}", both)
-        weights, biases = (
-            [variables.get(f"{kind}_{k}") for k in range(last + 1)] for kind in ("weights", "biases")
-        )
+        weights, biases = ([variables.get(f"{kind}_{k}") for k in range(last + 1)] for kind in ("weights", "biases"))
         outputs = forward(design.function.activation, weights, biases, pt.as_tensor(problem.X), pt)
         likelihood.to_pymc("y", pt.specify_shape(outputs, (None, design.sizes[-1])), problem.y, sd)
     return model

@@ -36,10 +36,7 @@ class PymcRoute:
 
     def _point(self, theta: Array, log_scales: Array) -> dict[str, Any]:
         problem = self.problem
-        point = {
-            variable_name(problem, block.name): theta[block.span].reshape(block.shape)
-            for block in problem.blocks
-        }
+        point = {variable_name(problem, block.name): theta[block.span].reshape(block.shape) for block in problem.blocks}
         for name, values in problem.learned(log_scales).items():
             point[name] = np.reshape(values, self.model[name].type.shape)
         return point
@@ -89,7 +86,6 @@ class PymcRoute:
         log_scales[..., : int(problem.learns_noise)] -= np.log(problem.design.scaler.y_scale)
         self.starts = list(zip(parameters[:, -1], log_scales[:, -1], strict=True))
         stats = {
-            name: trace.sample_stats[name].values
-            for name in ("diverging", "n_steps", "step_size", "energy", "lp")
+            name: trace.sample_stats[name].values for name in ("diverging", "n_steps", "step_size", "energy", "lp")
         }
         return Batch(parameters, log_scales, stats, counts["steps"] * self.step_work)

@@ -164,12 +164,7 @@ def draw_posterior(
             wanted = n_kept * float(np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4))
             accept = run.target_accept
             troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
-            if (
-                troubled
-                and settings.target_accept is None
-                and accept < 0.98
-                and budget - spent > 2 * kept[-1].work
-            ):
+            if troubled and settings.target_accept is None and accept < 0.98 and budget - spent > 2 * kept[-1].work:
                 accept, each, kept = 1 - (1 - accept) / 3, 1.5 * each, []
             n_draws = int(min(wanted, (budget - spent) / each - tune, most_draws - n_made))
             if n_draws < max(tune, n_kept / 4):
@@ -179,9 +174,7 @@ def draw_posterior(
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:
     if posterior.diagnostics.status != "converged":
-        warnings.warn(
-            f"The posterior did not converge. {posterior.diagnostics}", ConvergenceWarning, stacklevel=3
-        )
+        warnings.warn(f"The posterior did not converge. {posterior.diagnostics}", ConvergenceWarning, stacklevel=3)
     return posterior
 
 

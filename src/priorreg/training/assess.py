@@ -94,9 +94,7 @@ def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) ->
         evidence = Evidence(Landscape(problem, problem.typical_log_scales))
         evidence.settle(theta)
         history = history_of(problem, [theta], evidence.landscape.log_scales)
-        return record_fit(
-            evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes
-        )
+        return record_fit(evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes)
 
 
 def from_weights(model: Model, X: Any, y: Any, weights: Any, biases: Any = None) -> MapFit:

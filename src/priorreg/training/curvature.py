@@ -74,9 +74,7 @@ class LocalGaussian:
         """The covariance times a vector."""
         scaled = vector[self.free] * self._scaling
         if self.curvature.is_root:
-            scaled -= self._root @ linalg.cho_solve(
-                (self._factor, True), scaled @ self._root, check_finite=False
-            )
+            scaled -= self._root @ linalg.cho_solve((self._factor, True), scaled @ self._root, check_finite=False)
         elif len(scaled):
             scaled = linalg.cho_solve((self._factor, True), scaled, check_finite=False)
         return self._scatter(scaled * self._scaling)
@@ -90,9 +88,7 @@ class LocalGaussian:
     @cached_property
     def variances(self) -> Array:
         squares = np.einsum("rp,rp->p", self._whitened, self._whitened)
-        return self._scatter(
-            (np.maximum(1 - squares, 0) if self.curvature.is_root else squares) * self._scaling**2
-        )
+        return self._scatter((np.maximum(1 - squares, 0) if self.curvature.is_root else squares) * self._scaling**2)
 
     def covariance(self) -> Array:
         """As a matrix over all parameters, zero for those held still."""

@@ -128,9 +128,7 @@ class _Recorder:
 
     @property
     def history(self) -> dict[str, Array]:
-        columns = dict(
-            zip(("step", "loss", "penalty", "validation_loss"), np.transpose(self.rows), strict=False)
-        )
+        columns = dict(zip(("step", "loss", "penalty", "validation_loss"), np.transpose(self.rows), strict=False))
         return columns | {"step": columns["step"].astype(int)}
 
 
@@ -206,12 +204,8 @@ def train(
                     recorder.record(step, theta)
                 if progress:
                     progress("Gradient descent", step / n_steps)
-                stopped = (
-                    patience is not None and recorder.best is not None and step - recorder.best[1] >= patience
-                )
-            if (
-                step == review
-            ):  # now and then: move learned values, see whether to end, and check the step size
+                stopped = patience is not None and recorder.best is not None and step - recorder.best[1] >= patience
+            if step == review:  # now and then: move learned values, see whether to end, and check the step size
                 review += min(max(100, step // 5), 2000)
                 if learning and step >= n_steps // 50:
                     moved = evidence.update(theta, landscape.curvature(theta))
@@ -248,6 +242,4 @@ def train(
         fit = record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
     if stopped or patience is not None:
         return fit
-    return warn_if_unconverged(
-        fit, "The steps ran out; give more `steps`, or finish with fit_map(start=fit)."
-    )
+    return warn_if_unconverged(fit, "The steps ran out; give more `steps`, or finish with fit_map(start=fit).")

@@ -26,9 +26,7 @@ class Evidence:
 
     def __init__(self, landscape: Landscape) -> None:
         self.landscape, self.problem = landscape, landscape.problem
-        forms = np.array([scale.prior.form() for scale in self.problem.scales]).reshape(
-            -1, len(ScaleForm._fields)
-        )
+        forms = np.array([scale.prior.form() for scale in self.problem.scales]).reshape(-1, len(ScaleForm._fields))
         self._scale_priors = ScaleForm(*forms.T)
         self._anchors = anchors(self.problem)
         self._xi: Array | None = None
@@ -71,11 +69,7 @@ class Evidence:
         self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
 
         slots, n_slots = problem.owner + 1, len(problem.scales) + 1
-        share = (
-            (form.a + from_l1)
-            / np.where(precision > 0, precision, 1)
-            * -np.append(0.0, problem.powers)[slots]
-        )
+        share = (form.a + from_l1) / np.where(precision > 0, precision, 1) * -np.append(0.0, problem.powers)[slots]
         stresses = np.bincount(slots, share * precision * mean**2, n_slots)[1:]
         counts = np.bincount(slots, share * determined, n_slots)[1:]
         if problem.learns_noise:
@@ -114,8 +108,5 @@ class Evidence:
         unit, unit_sd = landscape.curvature(theta), landscape.sd
         for _ in range(100):
             ratio = unit_sd / landscape.sd
-            if (
-                self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_root), unit.is_root))
-                < tolerance
-            ):
+            if self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_root), unit.is_root)) < tolerance:
                 break

@@ -68,18 +68,14 @@ class Landscape:
 
     def subgradient(self, theta: Array) -> Array:
         """The smallest one."""
-        return self.problem.form(self.log_scales, theta).least_subgradient(
-            theta, -self.log_likelihood(theta)[1]
-        )
+        return self.problem.form(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
 
     def curvature(self, theta: Array, *, local: bool = False) -> Curvature:
         """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
         problem, size = self.problem, len(theta)
         if problem.is_least_squares:
             root = problem.root[:, :-1].T / self.sd
-            return (
-                Curvature(root, True) if 2 * root.shape[1] < size and size > 200 else Curvature(root @ root.T)
-            )
+            return Curvature(root, True) if 2 * root.shape[1] < size and size > 200 else Curvature(root @ root.T)
         outputs = self.kernel.outputs(theta[None])[0]
         roots = problem.likelihood.information_roots(outputs, self.sd)
         if local and self.rounding:
@@ -98,9 +94,7 @@ class Landscape:
             stop_if_abandoned()
             for start in range(0, piece.shape[1], width):
                 part = piece[:, start : start + width]
-                sketch[:, (place + np.arange(part.shape[1])) % width] += part * rng.choice(
-                    [-1.0, 1.0], part.shape[1]
-                )
+                sketch[:, (place + np.arange(part.shape[1])) % width] += part * rng.choice([-1.0, 1.0], part.shape[1])
                 place += part.shape[1]
         return Curvature(sketch, True)
 
@@ -124,9 +118,7 @@ class Landscape:
             self.problem.design.unpack(metric)[0][0][:] = 1 / np.where(squares > 0, squares, 1)[:, None]
         return metric
 
-    def descend(
-        self, theta: Array, steps: int, tolerance: float, metric: Array | None = None
-    ) -> tuple[Array, float]:
+    def descend(self, theta: Array, steps: int, tolerance: float, metric: Array | None = None) -> tuple[Array, float]:
         """Quasi-Newton descent for about `steps` gradients. Returns the new parameters and their value."""
         from priorreg.kernel.cost import gradient_work
         from priorreg.kernel.descent import quasi_newton

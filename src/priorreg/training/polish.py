@@ -20,9 +20,7 @@ def mode_depends_on_scales(landscape: Landscape) -> bool:
     if len(problem.scales) != problem.learns_noise:
         return True
     untied = (problem.unit_form.a + problem.unit_form.b > 0) & (problem.owner != 0)
-    return problem.learns_noise and bool(
-        untied.any() or not problem.closed_form or not problem.likelihood.sd_power
-    )
+    return problem.learns_noise and bool(untied.any() or not problem.closed_form or not problem.likelihood.sd_power)
 
 
 def _round(landscape: Landscape, theta: Array, tolerance: float) -> tuple[Array, float]:
@@ -32,9 +30,7 @@ def _round(landscape: Landscape, theta: Array, tolerance: float) -> tuple[Array,
         theta, after = landscape.descend(theta, 5 * ROUND_STEPS, tolerance)
     else:
         local, _ = landscape.newton(theta, landscape.curvature(theta, local=True), damping=1e-9)
-        theta, after = landscape.descend(
-            theta, max(ROUND_STEPS, len(theta) // 2), tolerance, local.covariance()
-        )
+        theta, after = landscape.descend(theta, max(ROUND_STEPS, len(theta) // 2), tolerance, local.covariance())
         if not landscape.problem.unit_form.free(theta).all():  # plain steps can free a held parameter
             theta, after = landscape.descend(theta, ROUND_STEPS // 2, tolerance)
     return theta, before - after

@@ -49,9 +49,7 @@ def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> tuple
     return theta, landscape.log_scales, evidence.score
 
 
-def _advance(
-    problem: Problem, log_scales: Array, starts: list[Array], steps: int
-) -> list[tuple[Array, float]]:
+def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
     landscape = _explorer(problem, log_scales)
     return [landscape.descend(theta, steps, 1e-5) for theta in starts]
 
@@ -112,9 +110,7 @@ def find_mode(
                 landscape.log_scales = max(pilots, key=lambda pilot: pilot[2])[1]
             steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
             theta, n_best = race(problem, landscape.log_scales, points, steps, n_jobs, progress)
-            n_rounds = (
-                int(np.clip(budget * POLISH_WORK / (3 * ROUND_STEPS * work), budget * 40, budget * 150)) + 1
-            )
+            n_rounds = int(np.clip(budget * POLISH_WORK / (3 * ROUND_STEPS * work), budget * 40, budget * 150)) + 1
         if progress:
             progress("Finishing the mode", 0.0)
         theta, evidence, path = polish(landscape, theta, n_rounds)
@@ -164,6 +160,4 @@ def fit_map(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return warn_if_unconverged(
-        fit, "Raise `budget`, or use a narrower prior if weights are growing without end."
-    )
+    return warn_if_unconverged(fit, "Raise `budget`, or use a narrower prior if weights are growing without end.")

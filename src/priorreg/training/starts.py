@@ -36,9 +36,7 @@ def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Ar
 
     def sizes(values: Array) -> Array:
         size = values.std(axis=0) if function.bias else np.sqrt(np.square(values).mean(axis=0))
-        return np.where(size > 1e-9 * np.abs(values).max(axis=0), size, np.inf)[:, None] * math.sqrt(
-            len(size)
-        )
+        return np.where(size > 1e-9 * np.abs(values).max(axis=0), size, np.inf)[:, None] * math.sqrt(len(size))
 
     for layer, (weight, bias) in enumerate(zip(weights[:-1], biases, strict=False)):
         size = sizes(values) if layer == 0 else np.linalg.norm(values.std(axis=0)) + 0.1
@@ -49,9 +47,7 @@ def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Ar
         values = activation.apply(inputs + bias, np)
     if not problem.design.is_linear:
         reach = (problem.y.std() if problem.data.classes is None else 1.0) * min(width, 1.0) / 2
-        weights[-1][:] = (
-            rng.normal(size=weights[-1].shape) * reach / (np.linalg.norm(values.std(axis=0)) + 0.1)
-        )
+        weights[-1][:] = rng.normal(size=weights[-1].shape) * reach / (np.linalg.norm(values.std(axis=0)) + 0.1)
         if problem.data.classes is None:
             weights[-1][:, 1:] = 0.01 * rng.normal(size=weights[-1][:, 1:].shape)
         biases[-1] -= (values @ weights[-1]).mean(axis=0)
