@@ -1,0 +1,158 @@
+"""The model, the priors in force and the coefficients, in words and tables."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.model.blocks import Block, find_blocks
+from priorreg.model.functions import Polynomial
+from priorreg.reporting.formats import beside, brief, counted, number, span
+from priorreg.reporting.parts import MODE, POSTERIOR, Part, Table
+from priorreg.results.fitted import Fitted
+from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
+
+
+def usable(posterior: Posterior | None) -> Posterior | None:
+    """The posterior, unless its draws mean nothing."""
+    return None if posterior is None or posterior.diagnostics.status == "failed" else posterior
+
+
+def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
+    function, design = fit.model.function, fit.design
+    if isinstance(function, Polynomial):
+        kind = f"Polynomial of degree {function.degree}"
+    elif design.is_linear:
+        kind = "Linear model"
+    else:
+        kind = f"Network {'-'.join(map(str, design.sizes))} with {function.activation}"
+    likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
+    dropped = f" Dropped for missing values: {counted(n_dropped, 'row')}." if n_dropped else ""
+    return (
+        f"{kind}{'' if function.bias else ', no biases'}; {counted(design.n_parameters, 'parameter')}; {likelihood}; "
+        f"{counted(fit.n_rows, 'row')} and {counted(len(fit.feature_names), 'feature')}; "
+        f"scaling: {fit.model.scaling}.{dropped}"
+    )
+
+
+def _as_given(fit: Fitted) -> Any:
+    return fit.given_model if isinstance(fit, MapFit) else fit.model
+
+
+def block_label(block: Block, fit: Fitted) -> str:
+    if block.name.startswith("weights"):
+        return "coefficients" if fit.design.is_linear else block.name
+    return "intercept" if block.name == f"biases_{len(fit.design.sizes) - 2}" else block.name
+
+
+def _prior_rows(fit: Fitted) -> list[list[str]]:
+    """Blocks that read the same share a row."""
+    model, sd = _as_given(fit), float(np.median(fit.scaled_sds))
+    groups: dict[tuple[str, str], list[str]] = {}
+    for block in find_blocks(model, fit.design):
+        meaning = ""
+        if block.scale_prior is not None:
+            meaning = "scale learned"
+        elif block.prior.is_strength and 0 < sd < np.inf:
+            meaning = f"amounts to {brief(block.prior.at(model.likelihood.loss_per_nat(sd)))}"
+        groups.setdefault((brief(block.prior), meaning), []).append(block_label(block, fit))
+    return [[", ".join(names), ", ".join(filter(None, words))] for words, names in groups.items()]
+
+
+def _noise_sentence(fit: Fitted) -> list[Part]:
+    model = _as_given(fit)
+    if "noise_sd" not in fit.scale_priors:
+        return []
+    text = "No noise sd was given, so it was learned."
+    if model.likelihood.sd_power and any(block.prior.is_strength for block in find_blocks(model, fit.design)):
+        at = "the penalised fit's" if isinstance(fit, MapFit) else "the median"
+        text += f" A strength's prior is tied to it, and is shown at {at} noise sd."
+    return [text]
+
+
+def _summary(draws: Array) -> str:
+    """The median and 90% interval, or the range of the medians of several values."""
+    low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=(0, 1))
+    return span(median) if median.size > 1 else _interval(low.item(), median.item(), high.item())
+
+
+def _interval(low: float, centre: float, high: float) -> str:
+    return "{} ({} to {})".format(*(beside(value, high - low) for value in (centre, low, high)))
+
+
+def _sides(fit: MapFit | None, posterior: Posterior | None) -> list[str]:
+    name = "Prior" if posterior and posterior.route == "prior" else POSTERIOR
+    return [MODE] * (fit is not None) + [f"{name} (90%)"] * (posterior is not None)
+
+
+def prior_parts(fit: MapFit | None, posterior: Posterior | None) -> list[Part]:
+    """Every prior in force, and every learned value with its own prior."""
+    either, posterior = fit or posterior, usable(posterior)
+    assert either is not None
+    parts: list[Part] = [Table(["Parameters", "Prior, on scaled data"], _prior_rows(either), 2)]
+    rows = [
+        [name, brief(prior)]
+        + ([span(fit.learned[name])] if fit else [])
+        + ([_summary(posterior.learned[name])] if posterior else [])
+        for name, prior in either.scale_priors.items()
+    ]
+    learned = [Table(["Learned", "Its prior", *_sides(fit, posterior)], rows, 2)] if rows else []
+    return [*parts, *_noise_sentence(either), *learned]
+
+
+class Terms(NamedTuple):
+    """A linear model's coefficients, one for each input and output. `values` has shape (draw, term)."""
+
+    names: list[str]
+    values: Array
+
+
+def terms_of(fit: Fitted, scaled: bool = False) -> Terms:
+    """The coefficients in original units and then the intercepts, or the scaled weights alone."""
+    design, lead = fit.design, fit.parameters.ndim - 1
+    if design.sizes[-1] == 1:
+        outputs = [""]
+    else:
+        outputs = [f" [{name}]" for name in (("mean", "log sd") if fit.classes is None else fit.classes)]
+    inputs, n_draws = list(design.input_names), len(fit.flat_draws)
+    if scaled:
+        values = fit.weights[0].reshape(n_draws, -1)
+    else:
+        values = np.stack(list(fit.coefficients.values()), axis=lead).reshape(n_draws, -1)
+        if design.function.bias or np.any(fit.intercept):  # centring the data brings one, even with no biases
+            inputs.append("(intercept)")
+            values = np.hstack([values, np.reshape(fit.intercept, (n_draws, -1))])
+    return Terms([name + output for name in inputs for output in outputs], values)
+
+
+def leading_terms(fit: MapFit | None, posterior: Posterior | None, most: int) -> Array:
+    """The positions of the largest scaled weights, in the order of the columns."""
+    sizes = sum(np.abs(terms_of(side, scaled=True).values.mean(axis=0)) for side in (fit, posterior) if side)
+    return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:most])
+
+
+def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int) -> list[Part]:
+    """A linear or polynomial model's coefficients in the original units, with exact zeros marked."""
+    posterior = usable(posterior)
+    either = fit or posterior
+    if either is None or not either.design.is_linear:
+        return []
+    modes, draws = (terms_of(side) if side else None for side in (fit, posterior))
+    names, n_weights = (modes or draws).names, either.design.sizes[0] * either.design.sizes[1]  # type: ignore[union-attr]
+    rows = []
+    for term in [*leading_terms(fit, posterior, most), *range(n_weights, len(names))]:
+        row = [names[term]]
+        if modes:
+            mode = modes.values[0, term]
+            row.append("exactly 0" if mode == 0 else number(mode, 4))
+        if draws:
+            low, high = np.quantile(draws.values[:, term], [0.05, 0.95])
+            row.append(_interval(low, draws.values[:, term].mean(), high))
+        rows.append(row)
+    parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)]
+    if n_weights > most:
+        parts.append(f"These are the {most} largest of {n_weights:,} on scaled data; .coefficients has them all.")
+    if fit and (n_zero := int((fit.weights[0] == 0).sum())):
+        parts.append(f"The penalised fit sets {n_zero:,} of {counted(n_weights, 'weight')} to exactly zero.")
+    return parts

@@ -1,0 +1,52 @@
+"""The parts that every rendering is made of. A plain string is a paragraph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from priorreg.results.diagnostics import Finding
+
+MODE, POSTERIOR = "Penalised fit", "Posterior"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are shown as typed. The first `n_text` columns hold words, and the rest numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_text: int = 1
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A paragraph that opens with a label. Backticks in it mark code, so it holds none of a user's text."""
+
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One figure: `draw(ax=ax)` makes it, and `caption` says what it shows, also to those who cannot see it."""
+
+    draw: Callable[..., Any]
+    caption: str
+    height: float = 3.1
+
+
+Part = str | Table | Labelled | Code | Finding | list[Panel]
+
+
+@dataclass(frozen=True)
+class Section:
+    """The first section's title is the headline. Its `tone` is the verdict, if there is one."""
+
+    title: str
+    parts: Sequence[Part]
+    tone: str = ""

@@ -1,0 +1,59 @@
+"""The short form of each result, which the terminal and notebooks both show."""
+
+from functools import singledispatch
+from typing import Any
+
+from priorreg.comparison.result import Comparison
+from priorreg.errors import InputError
+from priorreg.reporting.check_words import comparison_findings, mode_findings, sampler_findings
+from priorreg.reporting.formats import number
+from priorreg.reporting.model_words import coefficient_parts, model_sentence, prior_parts
+from priorreg.reporting.parts import MODE, POSTERIOR, Section
+from priorreg.reporting.verdict_words import score_table, verdict_section
+from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
+
+MOST_TERMS = 12
+
+
+@singledispatch
+def summarise(result: Any) -> list[Section]:
+    """The sections of a result's short form. Those without parts are not shown."""
+    raise InputError(f"result is a {type(result).__name__}; give a fit, a comparison or a sweep.")
+
+
+def size_sentence(fit: MapFit) -> str:
+    live = f"; live hidden nodes: {', '.join(map(str, fit.live_nodes))}" if fit.live_nodes else ""
+    return f"Effective parameters of the penalised fit: {number(fit.n_effective)}{live}."
+
+
+@summarise.register
+def _(fit: MapFit) -> list[Section]:
+    return [
+        Section(MODE, [f"{model_sentence(fit)} {size_sentence(fit)}", *fit.notes, *mode_findings(fit)]),
+        Section("Priors", prior_parts(fit, None)),
+        Section("Coefficients", coefficient_parts(fit, None, MOST_TERMS)),
+    ]
+
+
+@summarise.register
+def _(posterior: Posterior) -> list[Section]:
+    title = "Draws from the prior" if posterior.route == "prior" else POSTERIOR
+    return [
+        Section(title, [model_sentence(posterior), *sampler_findings(posterior)]),
+        Section("Priors", prior_parts(None, posterior)),
+        Section("Coefficients", coefficient_parts(None, posterior, MOST_TERMS)),
+    ]
+
+
+@summarise.register
+def _(result: Comparison) -> list[Section]:
+    fit, posterior = result.map_fit, result.posterior
+    model = f"{model_sentence(fit, result.data.n_dropped)} Seed {result.seed}."
+    return [
+        verdict_section(result),
+        Section("Held-out scores", score_table(result)),
+        Section("Model", [model, *fit.notes, *prior_parts(fit, posterior)]),
+        Section("Coefficients", coefficient_parts(fit, posterior, MOST_TERMS)),
+        Section("Checks", comparison_findings(result)),
+    ]

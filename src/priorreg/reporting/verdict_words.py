@@ -1,0 +1,173 @@
+"""The verdict in plain words, and the held-out evidence behind it."""
+
+import math
+
+import numpy as np
+
+from priorreg.comparison.result import Comparison
+from priorreg.comparison.verdict import Estimate
+from priorreg.reporting.formats import beside, counted, number, with_error
+from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
+
+HEADLINES = {
+    "agree": "The penalised fit and the posterior agree",
+    "differ": "The penalised fit and the posterior differ",
+    "undecided": "It is undecided whether the posterior changes the predictions",
+}
+#: Why a verdict is undecided, and what would decide it.
+REASONS = {
+    "near_tolerance": (
+        "The gap is within two standard errors of the tolerance.",
+        "Judge more rows, with more `folds` or a larger `test` table, or raise `budget`. "
+        "If a gap of this size would not matter to you, keep the penalised fit.",
+    ),
+    "chains_disagree": (
+        "The chains have not converged, and their own gaps fall on both sides of the tolerance.",
+        "Raise `budget`, or try a smaller network or a narrower prior.",
+    ),
+    "map_unconverged": (
+        "A penalised fit stopped short of a mode, so the gap may only reflect unfinished training.",
+        'Train for longer, or use `fitter="search"` with a higher `budget` or a narrower prior.',
+    ),
+    "posterior_failed": (
+        "Sampling failed, so there is no posterior to compare with.",
+        "Follow the advice under Checks and run again. Do not use these draws.",
+    ),
+}
+SCORE_NAMES = {
+    "rmse": "Error (rms)",
+    "error_rate": "Error rate",
+    "log_score": "Log score",
+    "coverage": "90% coverage",
+}
+
+
+def has_failed(result: Comparison) -> bool:
+    return "failed" in result.statuses
+
+
+def judged_on(result: Comparison) -> str:
+    n_rows = len(result.rows.gaps)
+    if not result.n_folds:
+        return counted(n_rows, "test row")
+    return f"{counted(n_rows, 'held-out row')} in {len(result.trials)} of {counted(result.n_folds, 'fold')}"
+
+
+def _gap(result: Comparison) -> str:
+    gap = Estimate(result.gap, result.gap_error)
+    side = ("close to", "above", "below")[gap.side_of(result.tolerance)]
+    return (
+        f"{with_error(gap)} nats a row, {side} the tolerance of {number(result.tolerance)}. "
+        "That is the log score you can expect to lose by using the penalised fit."
+    )
+
+
+def _change(result: Comparison) -> str:
+    if result.width_ratio is None:
+        return f"Class probabilities shift by {number(result.shift, 2)} (rms)."
+    return (
+        f"The mean prediction shifts by {number(result.shift, 2)} predictive sds (rms), "
+        f"and the posterior's predictive spread is {result.width_ratio:.2f} times as wide."
+    )
+
+
+def _better(result: Comparison) -> str:
+    gain = result.log_score_gain
+    if gain is None:
+        return "Not known, since the test rows came without targets."
+    if result.better == "undecided":
+        return f"Neither clearly. The posterior's held-out log score minus the penalised fit's is {with_error(gain)}."
+    winner = POSTERIOR if result.better == "posterior" else MODE
+    lead = with_error(Estimate(abs(gain.value), gain.error))
+    return f"The {winner.lower()}. Its held-out log score is higher by {lead} nats a row."
+
+
+def _trust(result: Comparison) -> str:
+    if result.reason:
+        return f"{REASONS[result.reason][0]} Judged on {judged_on(result)}."
+    if "approximate" in result.statuses:
+        return (
+            f"Judged on {judged_on(result)}. Sampling is approximate, so the gap is rough, "
+            "but every chain gives the same verdict."
+        )
+    return f"Judged on {judged_on(result)}. The mode search and the sampler both converged."
+
+
+def _next_step(result: Comparison) -> str:
+    if result.reason:
+        step = REASONS[result.reason][1]
+    elif result.verdict == "agree":
+        step = "Keep the penalised fit: it is cheaper, and predicts much the same on rows like these."
+    elif result.better == "map":
+        step = "Keep the penalised fit for now, and revisit the prior: a posterior that loses suggests a poor one."
+    elif result.better == "posterior":
+        step = "Predict with the posterior."
+    elif result.better is None:
+        step = "Prefer the posterior if you believe the prior. Give held-out targets to see which predicts better."
+    else:
+        step = "Prefer the posterior if you believe the prior. More held-out rows would show which predicts better."
+    doubted = any(finding.outcome == "problem" for finding in result.prior_findings)
+    return step + " Checks has a finding on the prior, too." * doubted
+
+
+def _given_weights(result: Comparison) -> list[Part]:
+    if result.given_fit is None:
+        return []
+    excess = result.given_fit.excess
+    text = "They are not a mode"
+    text += f": about {number(excess, 2)} nats of log posterior were left to gain." if math.isfinite(excess) else "."
+    text += " The verdict is about the penalised fit found from them."
+    if result.given_gap is not None and not has_failed(result):
+        rows = "training" if result.n_folds else "test"
+        text += f" Your weights' own gap is {with_error(result.given_gap)} nats a row, on the {rows} rows."
+    return [Labelled("Your weights", text)]
+
+
+def verdict_section(result: Comparison) -> Section:
+    """Whether the fits differ, which predicts better, how far to trust that, and what to do next."""
+    measures = {} if has_failed(result) else {"Gap": _gap, "Change": _change, "Better": _better}
+    lines = measures | {"Why" if result.reason else "Trust": _trust, "Next": _next_step}
+    parts = [Labelled(label, say(result)) for label, say in lines.items()]
+    return Section(HEADLINES[result.verdict], [*parts, *_given_weights(result)], result.verdict)
+
+
+def score_table(result: Comparison) -> list[Part]:
+    """Held-out scores with their standard errors. A failed posterior has none worth showing."""
+    if result.scores is None:
+        return []
+    sides = {"map": MODE} | ({} if has_failed(result) else {"posterior": POSTERIOR, "difference": "Difference"})
+    scores = result.scores
+    rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
+    return [Table(["", *sides.values()], rows)]
+
+
+def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
+    """The rows that carry most of the gap."""
+    rows, classes, target = result.rows, result.data.classes, result.data.target
+    gaps = np.maximum(rows.gaps, 0)
+    order, total = np.argsort(-gaps, kind="stable"), gaps.sum()
+    if not total > 0:
+        return ["No judged row shows a gap."]
+    n_half = int(np.searchsorted(np.cumsum(gaps[order]), total / 2)) + 1
+    only = result.map_fit.feature_names if rows.features.shape[1] == 1 else ()
+    header = ["Row", *(["Class"] if classes is not None else []), *only]
+    header += [] if rows.y is None else [target if classes is None else "Observed"]
+    table = []
+    for row in order[:most]:
+        means = np.array([rows.map.mean[row], rows.posterior.mean[row]])
+        features = [number(rows.features[row, 0], 4) for _ in only]
+        if classes is None:
+            observed = [] if rows.y is None else [rows.y[row]]
+            spread = float(rows.map.high[row] - rows.map.low[row])  # type: ignore[index]
+            cells = features + [beside(value, spread / 3) for value in (*observed, *means)]
+        else:
+            moved = 1 if len(classes) == 2 else int(np.abs(means[1] - means[0]).argmax())
+            seen = [] if rows.y is None else [str(classes[int(rows.y[row])])]
+            cells = [str(classes[moved]), *features, *seen, *(f"{p:.3f}" for p in means[:, moved])]
+        table.append([str(rows.labels[row]), *cells, f"{gaps[row] / total:.1%}"])
+    shown = "mean prediction" if classes is None else "probability for the class named"
+    return [
+        f"Half of the gap comes from {n_half:,} of the {counted(len(gaps), 'judged row')}. "
+        f"These rows carry the most, shown with each fit's held-out {shown}.",
+        Table([*header, MODE, POSTERIOR, "Share of gap"], table, 1 + (classes is not None)),
+    ]
