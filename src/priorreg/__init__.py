@@ -15,6 +15,7 @@ _NAMES = {
     "model.likelihoods": "Categorical GaussianNoise LaplaceNoise StudentNoise VaryingNoise",
     "model.model": "Model",
     "data": "as_dataset",
+    "conventions": "Conversion equivalents to_penalty to_prior",
     "results.map_fit": "MapFit",
     "results.posterior": "Posterior",
     "training.descent": "StepDecay TrainingState train",
