@@ -28,6 +28,11 @@ _NAMES = {
     "comparison.compare": "compare",
     "comparison.prior_checks": "check_prior",
     "comparison.result": "Comparison",
+    "comparison.sweep": "sweep",
+    "comparison.sweep_result": "Sweep",
+    "comparison.prior_table": "PriorTable compare_priors",
+    "comparison.overfitting": "Overfitting trace_overfitting",
+    "interop.storage": "load save",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 _MODULES = ("datasets", "plots")
