@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -56,3 +57,8 @@ def brief(value: Any) -> str:
     shown = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
     fields = (f"{field.name}={brief(item)}" for field, item in shown if not np.array_equal(item, field.default))
     return f"{type(value).__name__}({', '.join(fields)})"
+
+
+def printable(text: str) -> str:
+    """A user's text with its control characters spelled out, which would act on a terminal or break a figure."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda found: repr(found[0])[1:-1], text)

@@ -11,11 +11,15 @@ MODE, POSTERIOR = "Penalised fit", "Posterior"
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are shown as typed. The first `n_text` columns hold words, and the rest numbers."""
+    """Cells are shown as typed. The first `n_text` columns hold words, and the rest numbers.
+
+    With `folded_under`, a page shows that title alone until the reader opens it.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     n_text: int = 1
+    folded_under: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Panel:
     draw: Callable[..., Any]
     caption: str
     height: float = 3.1
+    wide: bool = False
 
 
 Part = str | Table | Labelled | Code | Finding | list[Panel]

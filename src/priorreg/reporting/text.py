@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from priorreg.reporting.formats import printable
 from priorreg.reporting.parts import Labelled, Part, Table
 from priorreg.reporting.summary import summarise
 from priorreg.results.diagnostics import Finding
@@ -11,20 +12,15 @@ WIDTH, INDENT = 100, "  "
 MARKS = {"pass": "ok", "problem": "problem", "not checked": "not checked"}
 
 
-def _printable(text: str) -> str:
-    """Control characters in a user's names are spelled out, so that they cannot act on the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 def _wrapped(text: str, label: str = "") -> list[str]:
-    text = _printable(text).replace(" ± ", "\0±\0")
+    text = printable(text).replace(" ± ", "\0±\0")
     indents = {"initial_indent": INDENT + label, "subsequent_indent": INDENT + " " * len(label)}
     lines = textwrap.wrap(text, WIDTH, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
     return [line.replace("\0", " ") for line in lines]
 
 
 def _table(table: Table) -> list[str]:
-    rows = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = ["<" if column < table.n_text else ">" for column in range(len(widths))]
     lines = ("   ".join(map("{:{}{}}".format, row, sides, widths)) for row in rows)
@@ -45,7 +41,7 @@ def describe(result: Any) -> str:
     """What `print` shows for a fit, a comparison or a sweep."""
     blocks = []
     for section in summarise(result):
-        lines = [_printable(section.title)]
+        lines = [printable(section.title)]
         for before, part in zip([None, *section.parts], section.parts, strict=False):
             if before is not None and Table in (type(before), type(part)):
                 lines.append("")

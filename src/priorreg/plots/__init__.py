@@ -1,0 +1,18 @@
+"""Every figure of the reports. Each takes a result and an optional `ax`, and returns the Matplotlib axes."""
+
+from priorreg.reporting.figures.assumptions import plot_coefficients, plot_penalty, plot_prior, plot_prior_functions
+from priorreg.reporting.figures.fits import plot_boundary, plot_fits, plot_predictions
+from priorreg.reporting.figures.held_out import plot_calibration, plot_gaps, plot_score_gain
+
+__all__ = [
+    "plot_boundary",
+    "plot_calibration",
+    "plot_coefficients",
+    "plot_fits",
+    "plot_gaps",
+    "plot_penalty",
+    "plot_predictions",
+    "plot_prior",
+    "plot_prior_functions",
+    "plot_score_gain",
+]

@@ -1,0 +1,87 @@
+"""What every figure shares: colours, axes, labels, and limits on how much is drawn."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from priorreg.arrays import Array
+from priorreg.comparison.result import Comparison
+from priorreg.errors import InputError
+from priorreg.reporting.formats import printable
+from priorreg.reporting.parts import MODE, POSTERIOR
+from priorreg.results.fitted import Fitted
+from priorreg.results.posterior import Posterior
+
+#: From Okabe and Ito's palette for colour-blind readers. Lines and markers differ in shape as well.
+ORANGE, BLUE, GREEN, PINK, SKY, AMBER = "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
+INK, GREY = "#222222", "#8a8a8a"
+COLOURS = {MODE: ORANGE, POSTERIOR: BLUE}
+LINES: dict[str, dict[str, Any]] = {
+    MODE: {"color": ORANGE, "linestyle": (0, (4, 1.5)), "linewidth": 1.8, "zorder": 4},
+    POSTERIOR: {"color": BLUE, "linewidth": 1.8, "zorder": 3},
+}
+MARKS: dict[str, dict[str, Any]] = {
+    MODE: {"color": ORANGE, "marker": "x", "linestyle": "none", "zorder": 4},
+    POSTERIOR: {"color": BLUE, "marker": "o", "markeredgewidth": 0, "linestyle": "none", "zorder": 3},
+}
+DOTS: dict[str, Any] = {"marker": "o", "markersize": 3.5, "markeredgewidth": 0, "linestyle": "none", "alpha": 0.7}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
+MOST_POINTS, MOST_DRAWS = 600, 400
+
+
+def axes_for(ax: Axes | None, result: Any, kind: type = Comparison) -> Axes:
+    """The given axes or new ones, once the result is known to be of the right kind."""
+    if not isinstance(result, kind):
+        raise InputError(f"This plot needs a {kind.__name__}, but got a {type(result).__name__}.")
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    return ax
+
+
+def literal(text: Any, most: int = 44) -> str:
+    """A user's text, kept from being read as mathematics, and cut in the middle if it cannot fit."""
+    text = printable(str(text))
+    if len(text) > most:
+        text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+    return text.replace("$", r"\$")
+
+
+def finish(ax: Axes, x: str, y: str, columns: int = 3) -> Axes:
+    """Label the axes, and put a legend above them, where it hides nothing."""
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+    if ax.get_legend_handles_labels()[0]:
+        spacing = {"columnspacing": 1.0, "handletextpad": 0.4, "handlelength": 1.7, "borderaxespad": 0.1}
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize="small", **spacing)
+    return ax
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the positions 0, 1, ... from the top down."""
+    ax.set_yticks(range(len(names)), [literal(name, 22) for name in names], fontsize="small")
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def some(n: int, most: int = MOST_POINTS) -> Array:
+    """At most `most` of n positions, the same each time. They are random, since tables can be periodic."""
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def thinned(posterior: Posterior, most: int = MOST_DRAWS) -> Posterior:
+    """The posterior with fewer draws from each chain."""
+    step = -(-len(posterior.flat_draws) // most)
+    learned = {name: draws[:, ::step] for name, draws in posterior.learned.items()}
+    parameters = np.ascontiguousarray(posterior.parameters[:, ::step])
+    return dataclasses.replace(posterior, parameters=parameters, learned=learned)
+
+
+def both_fits(result: Comparison, most: int = MOST_DRAWS) -> dict[str, Fitted]:
+    """The fits by name. A failed posterior is left out."""
+    failed = result.posterior.diagnostics.status == "failed"
+    return {MODE: result.map_fit} | ({} if failed else {POSTERIOR: thinned(result.posterior, most)})

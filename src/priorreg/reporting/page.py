@@ -1,0 +1,180 @@
+"""The sections of a comparison's report, in order."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from priorreg.comparison.result import Comparison
+from priorreg.conventions import equivalents, equivalents_basis
+from priorreg.errors import ImproperPosteriorError
+from priorreg.reporting.check_words import comparison_findings, tally
+from priorreg.reporting.figures import assumptions, fits, held_out
+from priorreg.reporting.figures.canvas import MOST_POINTS
+from priorreg.reporting.figures.slices import leading_columns
+from priorreg.reporting.formats import brief, counted, number
+from priorreg.reporting.model_words import block_label, coefficient_parts, model_sentence, prior_parts, usable
+from priorreg.reporting.parts import Code, Panel, Part, Section, Table
+from priorreg.reporting.repeat import comparison_code
+from priorreg.reporting.summary import size_sentence
+from priorreg.reporting.verdict_words import has_failed, judged_on, score_table, verdict_section, widest_rows
+
+MOST_EFFECTS, MOST_CLASSES, MOST_PRIORS = 3, 4, 4
+#: How many coefficients are drawn and shown, and how many the folded table lists.
+SHOWN_TERMS, LISTED_TERMS = 15, 2000
+INTRODUCTION = (
+    "A penalty is a prior. The penalised fit is the single most probable set of weights under that prior, the mode; "
+    "the posterior averages over every plausible set. This report asks whether that changes the predictions."
+)
+NO_POSTERIOR = "Sampling failed, so the posterior is left out."
+
+
+def _curves(result: Comparison, name: str) -> list[Panel]:
+    """For a table with one column."""
+    classes, draw = result.data.classes, partial(fits.plot_fits, result, name)
+    if classes is None:
+        caption = f"{result.data.target} along {name}: each fit's mean, and its 90% interval for a new row."
+        return [Panel(draw, caption, 3.6, wide=True)]
+    common = np.sort(np.argsort(-np.bincount(result.data.y.astype(int)), kind="stable")[:MOST_CLASSES])
+    return [
+        Panel(partial(draw, label=label), f"The probability of {label} along {name}.{_band(result)}")
+        for label in classes[[1] if len(classes) == 2 else common].tolist()
+    ]
+
+
+def _band(result: Comparison) -> str:
+    return " Blue shows the posterior's 90% interval for it." if usable(result.posterior) else ""
+
+
+def _fits(result: Comparison, leading: list[str]) -> Section:
+    data, parts = result.data, list[Part]([] if usable(result.posterior) else [NO_POSTERIOR])
+    n_columns, panels = len(data.columns.names), []
+    if data.classes is not None and data.X.shape[1] == 2:
+        caption = "The training rows by class, and the boundaries at which each fit changes its favoured class."
+        panels.append(Panel(partial(fits.plot_boundary, result), caption, 3.4))
+    if n_columns == 1:
+        panels += _curves(result, leading[0])
+    observed = data.classes is None and result.rows.y is not None
+    if (n_columns > 1 or data.classes is not None) and (observed or not has_failed(result)):
+        caption = f"Observed against predicted {data.target} on held-out rows. A perfect fit lies on the line."
+        if not observed:
+            which = "favoured" if result.rows.y is None else "observed"
+            what = "prediction" if data.classes is None else f"probability for the {which} class"
+            caption = f"The two fits' {what} on held-out rows. Where they agree, a row lies on the line."
+        panels.append(Panel(partial(fits.plot_predictions, result), caption, panels[0].height if panels else 3.1))
+    if n_columns > 1:
+        which = "each column" if n_columns == len(leading) else f"the {len(leading)} leading columns of {n_columns:,}"
+        parts.append(f"Effects are shown for {which}, with the others held at their medians or commonest levels.")
+        what = "The mean prediction" if data.classes is None else "A class's probability"
+        panels += [
+            Panel(partial(fits.plot_fits, result, name), f"{what} as {name} varies.{_band(result)}") for name in leading
+        ]
+    if max(data.n_rows, len(result.rows.gaps)) > MOST_POINTS:
+        parts.append("Figures draw a sample of the rows; the numbers use every judged row.")
+    return Section("Both fits", [*parts, panels])
+
+
+def _differences(result: Comparison) -> Section:
+    if has_failed(result):
+        return Section("Where they differ", [NO_POSTERIOR])
+    caption = (
+        f"Each judged row's gap: the log score that the penalised fit is expected to lose there. "
+        f"The mean is {number(result.gap)}, against a tolerance of {number(result.tolerance)}."
+    )
+    figure = Panel(partial(held_out.plot_gaps, result), caption, 2.7, wide=True)
+    return Section("Where they differ", [*widest_rows(result), [figure]])
+
+
+def _scores(result: Comparison) -> Section:
+    if result.scores is None:
+        return Section("Held-out scores", ["The test rows came without targets, so neither fit could be scored."])
+    text = (
+        f"Means over {judged_on(result)}, each ± one standard error. The difference is posterior minus penalised "
+        "fit, paired by row. Lower error and higher log score are better."
+    )
+    if result.data.classes is None:
+        caption = "Calibration. Below the grey band, intervals are too narrow; above it, too wide."
+    else:
+        caption = "Calibration, with bars of two standard errors. Below the line, a fit is overconfident."
+    panels = [Panel(partial(held_out.plot_calibration, result), caption)]
+    if not has_failed(result):
+        wins = int((result.rows.posterior.log_score > result.rows.map.log_score).sum())  # type: ignore[operator]
+        caption = f"The posterior has the higher log score on {wins:,} of {counted(len(result.rows.gaps), 'row')}."
+        panels.append(Panel(partial(held_out.plot_score_gain, result), caption))
+    return Section("Held-out scores", [text, *score_table(result), panels])
+
+
+def _prior_panels(result: Comparison) -> list[Part]:
+    groups = assumptions.prior_groups(result)
+    groups = [group for group in groups if assumptions.penalties(group[0], np.array([-1e12, 1e12])).any()]
+    panels = []
+    for group in groups[:MOST_PRIORS]:
+        names, name = ", ".join(block_label(block, result.map_fit) for block in group), group[0].name
+        caption = f"The prior on {names}, {brief(group[0].prior)}, with the fitted values against it."
+        panels.append(Panel(partial(assumptions.plot_prior, result, name), caption, 2.4))
+        caption = f"The penalty on {names}: the negative log of that prior."
+        panels.append(Panel(partial(assumptions.plot_penalty, result, name), caption, 2.4))
+    rest = [f"The first {MOST_PRIORS} of {len(groups)} priors are drawn."] if len(groups) > MOST_PRIORS else []
+    return [panels, *rest] if panels else []
+
+
+def _prior_functions(result: Comparison, name: str) -> Part:
+    try:
+        assumptions.prior_of(result, 1)
+    except ImproperPosteriorError:
+        return "No function can be drawn from this prior, since it is flat for some weights."
+    caption = (
+        f"Functions drawn from the prior, along {name}. If none could have made data like yours, "
+        "the penalty assumes something that you do not believe."
+    )
+    return [Panel(partial(assumptions.plot_prior_functions, result, name), caption, 2.9, wide=True)]
+
+
+def _other_libraries(result: Comparison) -> list[Part]:
+    rows = [
+        [row.library, row.terms, row.setting or "–", "Nearest only. " * bool(row.setting and not row.exact) + row.note]
+        for row in equivalents(result.map_fit)
+    ]
+    return [equivalents_basis(result.map_fit), Table(["Library", "Terms", "Setting", "Note"], rows, 4)]
+
+
+def _coefficients(result: Comparison) -> list[Part]:
+    fit, posterior = result.map_fit, result.posterior
+    if not fit.design.is_linear:
+        return []
+    n_weights = fit.weights[0].size
+    caption = "Coefficients on scaled data, where sizes can be compared."
+    caption += " Bars are the posterior's 90% intervals." * bool(usable(posterior))
+    draw = partial(assumptions.plot_coefficients, result, most=SHOWN_TERMS)
+    parts: list[Part] = [[Panel(draw, caption, 1.3 + 0.24 * min(n_weights, SHOWN_TERMS), wide=True)]]
+    parts += coefficient_parts(fit, posterior, SHOWN_TERMS)
+    if n_weights > SHOWN_TERMS:
+        table = coefficient_parts(fit, posterior, LISTED_TERMS)[0]
+        title = f"All {n_weights:,}" if n_weights <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
+        parts.append(replace(table, folded_under=f"{title} coefficients"))  # type: ignore[type-var]
+    return parts
+
+
+def provenance(seed: int, versions: dict[str, str], command: str | None, code: str) -> list[Part]:
+    """The closing parts of every report."""
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    return [f"Seed {seed}; {listed}.", *([Code(command)] if command else []), Code(code)]
+
+
+def comparison_page(result: Comparison) -> list[Section]:
+    fit, leading = result.map_fit, leading_columns(result, MOST_EFFECTS)
+    verdict, findings = verdict_section(result), comparison_findings(result, passes=True)
+    assumed = [*prior_parts(fit, result.posterior), *_prior_panels(result), _prior_functions(result, leading[0])]
+    model = f"{model_sentence(fit, result.data.n_dropped)} {size_sentence(fit)}"
+    repeat = provenance(result.seed, result.versions, result.command, comparison_code(result))
+    return [
+        replace(verdict, parts=[*verdict.parts, INTRODUCTION]),
+        _fits(result, leading),
+        _differences(result),
+        _scores(result),
+        Section("What the penalty assumes", assumed),
+        Section("The same penalty in other libraries", _other_libraries(result)),
+        Section("Coefficients", _coefficients(result)),
+        Section("Checks", [tally(findings), *findings]),
+        Section("Model and how to repeat it", [model, *fit.notes, *repeat]),
+    ]

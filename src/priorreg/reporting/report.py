@@ -1,0 +1,36 @@
+"""The report: one HTML file that needs no network and no JavaScript."""
+
+from functools import singledispatch
+from os import PathLike
+from typing import Any
+
+from priorreg.comparison.result import Comparison
+from priorreg.errors import InputError
+from priorreg.files import atomic_path, check_writable
+from priorreg.jobs import one_blas_thread
+from priorreg.reporting.markup import render
+from priorreg.reporting.page import comparison_page
+from priorreg.reporting.parts import Section
+from priorreg.reporting.pictures import as_data_uri
+
+
+@singledispatch
+def _sections(result: Any) -> list[Section]:
+    raise InputError(f"result is a {type(result).__name__}, which has no report; give a comparison or a sweep.")
+
+
+_sections.register(Comparison, comparison_page)
+
+
+def as_page(result: Any) -> str:
+    """The report's HTML."""
+    with one_blas_thread():
+        return render("page.html", sections=_sections(result), picture=as_data_uri)
+
+
+def save_report(result: Any, path: str | PathLike[str]) -> None:
+    """Write the report. A file that is already there is replaced only by a whole report."""
+    check_writable(path)
+    page = as_page(result)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(page.encode(errors="backslashreplace"))
