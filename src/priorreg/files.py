@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from priorreg.errors import InputError
+
+_unfinished: set[Path] = set()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -34,18 +36,29 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         os.replace(temporary, target)
 
 
+def discard_unfinished() -> None:
+    """Remove whatever is being written, for a process that is about to exit without unwinding."""
+    for folder in list(_unfinished):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @contextmanager
 def _scratch_folder(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     """Yield the file that `path` stands for and an empty folder beside it, which is removed afterwards."""
     name = os.fspath(path)
     target = Path(os.path.realpath(os.path.expanduser(name)))
+    folder = target.parent / f".priorreg-{uuid.uuid4().hex}"
+    _unfinished.add(folder)
     try:
         if problem := _obstacle(name, target):
             raise InputError(f"Cannot write {name!r}: {problem}.")
-        with tempfile.TemporaryDirectory(prefix=".priorreg-", dir=target.parent) as folder:
-            yield target, Path(folder)
+        folder.mkdir(mode=0o700)
+        yield target, folder
     except OSError as error:
         raise InputError(f"Cannot write {name!r}: {error.strerror or error}. Choose another path.") from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _unfinished.discard(folder)
 
 
 def _obstacle(name: str, target: Path) -> str | None:

@@ -1,0 +1,81 @@
+"""The `priorreg` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from priorreg import __version__
+from priorreg.cli.console import BAD_INPUT, FAILED_FIT, INTERRUPTED, exit_on_signals, say
+from priorreg.errors import FitError, InputError
+
+_COMMANDS = {
+    "compare": "say whether the posterior predicts differently from the penalised fit",
+    "predict": "predict new rows from a saved result, as CSV",
+}
+#: The status of a process that a closed pipe has ended.
+_CLOSED_PIPE = 141
+#: Advice that the library words for Python, and its wording here.
+_AS_FLAGS = {
+    "likelihood=Categorical()": "--likelihood categorical",
+    "a noise likelihood such as GaussianNoise()": "--likelihood gaussian",
+    'astype("category") or ': "",
+    "drop_missing=True, ": "",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    summary = "A penalty is a prior: compare a penalised fit with the posterior of the same model."
+    statuses = "Exit status: 0 with a result, 2 for bad input, 3 for a failed fit, 130 after Ctrl-C."
+    parser = _Parser(prog="priorreg", description=summary, epilog=statuses, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"priorreg {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in _COMMANDS.items():
+        module = import_module(f"priorreg.cli.{name}")
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Without `argv`, the command is this process and owns its signals."""
+    if argv is None:
+        exit_on_signals()
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        args = _parser().parse_args(words, argparse.Namespace(words=words))
+        status = args.run(args)
+        sys.stdout.flush()
+        return status
+    except SystemExit as shown:  # the help or the version
+        return int(shown.code or 0)
+    except InputError as error:
+        message = str(error)
+        for python, flag in _AS_FLAGS.items():
+            message = message.replace(python, flag)
+        say(f"error: {message}")
+        return BAD_INPUT
+    except FitError as error:
+        say(f"the fit failed: {error}")
+        return FAILED_FIT
+    except MemoryError:
+        say("the fit failed: Memory ran out. Use fewer rows, draws or hidden nodes.")
+        return FAILED_FIT
+    except KeyboardInterrupt:
+        say("interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:  # as after `| head`; Python's own last flush must not fail too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE

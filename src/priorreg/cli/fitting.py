@@ -1,0 +1,113 @@
+"""What the commands that fit have in common: their flags, the checks before the work and the output after it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from collections.abc import Callable
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import priorreg as pr
+from priorreg.cli.console import Progress, say
+from priorreg.cli.model_options import add_model_arguments, build_model, given, wants_classes
+from priorreg.cli.table_options import add_file_arguments, add_table_arguments, read_test, read_training
+from priorreg.errors import InputError
+from priorreg.files import check_writable
+
+if TYPE_CHECKING:
+    from priorreg.data import Dataset
+
+
+def add_fitting_arguments(parser: argparse.ArgumentParser) -> Any:
+    """Add the shared flags. The group that is returned is for the command's own."""
+    add_table_arguments(parser)
+    add_model_arguments(parser)
+    own = parser.add_argument_group("judging")
+    rows = own.add_mutually_exclusive_group().add_argument
+    rows("--test", metavar="FILE", help="rows to judge on, read in the same way as the table")
+    rows("--folds", type=_folds, metavar="K", help="judge by refitting on K folds")
+
+    add = parser.add_argument_group("computing").add_argument
+    add("--seed", type=int, metavar="N", help="repeats a result exactly (default: a fresh one, which is recorded)")
+    add("--budget", type=float, metavar="X", help="a multiple of the default amount of work")
+    add("--n-jobs", type=int, metavar="N", help="cores to use (default: all); it never changes the result")
+    add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON in place of text")
+    add("--report", metavar="FILE", help="write the report as one HTML file")
+    add("--save", metavar="FILE", help="save the result as NetCDF")
+    add("--quiet", action="store_true", help="show no progress")
+    add_file_arguments(parser)
+    return own
+
+
+def _folds(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor auto")
+    return text if text == "auto" else int(text)
+
+
+def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
+    """Call `fit(model, data, **options)` as the shared flags ask, then print its result and write the files."""
+    import dataclasses
+    import json
+
+    from priorreg.checks import seed_or_fresh
+    from priorreg.cli.cluster import jobs_on
+
+    _check_paths(args)
+    seed, progress = seed_or_fresh(args.seed), Progress(args.quiet)
+    with progress.showing("Reading the table"):
+        data = read_training(args, wants_classes(args))
+        model = build_model(args, classes=data.classes is not None)
+        options = given(args, "folds budget n_jobs drop_missing")
+        if args.test is not None:
+            options["test"] = read_test(args, data)
+    with progress.showing("Starting"), jobs_on(args.scheduler):
+        result = fit(model, data, seed=seed, progress=progress, **options)
+    result = dataclasses.replace(result, command=_command(args, seed))
+    _note_doubts(args, data)
+    try:
+        print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if args.json else result, flush=True)
+    finally:  # a closed pipe must not cost the files
+        if args.save is not None:
+            with progress.showing("Saving the result"):
+                pr.save(result, args.save)
+        if args.report is not None:
+            with progress.showing("Drawing the report"):
+                result.save_report(args.report)
+    return result
+
+
+def _same_file(first: str, second: str) -> bool:
+    first, second = (os.path.realpath(os.path.expanduser(path)) for path in (first, second))
+    return os.path.samefile(first, second) if os.path.exists(first) and os.path.exists(second) else first == second
+
+
+def _check_paths(args: argparse.Namespace) -> None:
+    outputs = {f"--{flag}": path for flag, path in given(args, "report save").items()}
+    paths = {"the table": args.table, "--test": args.test} | outputs
+    for other, flag in combinations(paths, 2):
+        if flag in outputs and paths[other] is not None and _same_file(paths[other], paths[flag]):
+            raise InputError(f"{flag} {paths[flag]} is the same file as {other}, which it would overwrite; rename it.")
+    for path in outputs.values():
+        check_writable(path)
+
+
+def _command(args: argparse.Namespace, seed: int) -> str:
+    """The command line that repeats this run."""
+    words = list(args.words)
+    if args.seed is None:
+        end = words.index("--") if "--" in words else len(words)
+        words[end:end] = ["--seed", str(seed)]
+    return shlex.join(["priorreg", *words])
+
+
+def _note_doubts(args: argparse.Namespace, data: Dataset) -> None:
+    if args.likelihood is None and data.classes is None and ((data.y == data.y.min()) | (data.y == data.y.max())).all():
+        say(f"note: {data.target!r} has only two values. If they are classes, add --likelihood categorical.")
+    if args.test is not None and _same_file(args.test, args.table):
+        say("warning: --test is the training table, so nothing was held out. Leave it out to judge on folds.")

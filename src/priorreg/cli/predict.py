@@ -1,0 +1,70 @@
+"""`priorreg predict`."""
+
+import argparse
+import sys
+from typing import Any
+
+import priorreg as pr
+from priorreg.cli.console import Progress, say
+from priorreg.cli.table_options import add_file_arguments, blaming, read_file
+from priorreg.errors import FitError, InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("saved", help="a file from --save or priorreg.save")
+    add("table", help="the new rows, with the columns that the fit used")
+    add("--level", type=float, default=0.9, metavar="P", help="of the interval (default: 0.9)")
+    add(
+        "--kind",
+        choices=("observation", "mean"),
+        default="observation",
+        help="an interval for a new target (the default), or for the function",
+    )
+    add("--quiet", action="store_true", help="show no progress")
+    add_file_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import pandas as pd
+
+    from priorreg.checks import fraction
+    from priorreg.interop.tables import write_csv
+
+    fraction("--level", args.level)
+    with Progress(args.quiet).showing("Predicting"):
+        fits = _fits(pr.load(args.saved), args.saved)
+        frame, columns = read_file(args.table, args), {}
+        for prefix, fit in fits.items():
+            with blaming(args.table):
+                rows = fit.design.encoded(fit.design.features(frame))
+                columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}
+    for fit in fits.values():
+        if isinstance(fit, pr.MapFit) and not fit.converged:
+            say("warning: The saved point fit is not a mode; it did not converge.")
+        if isinstance(fit, pr.Posterior) and fit.diagnostics.status == "approximate":
+            say("warning: The saved posterior is approximate; its chains did not converge.")
+    write_csv(pd.DataFrame(columns), sys.stdout)
+    return 0
+
+
+def _fits(result: Any, path: str) -> dict[str, Any]:
+    """The fits to predict from, by the prefix of their columns."""
+    if isinstance(result, pr.Comparison):
+        fits = {"posterior_": result.posterior, "map_": result.map_fit}
+    elif isinstance(result, pr.MapFit | pr.Posterior):
+        fits = {"": result}
+    else:
+        raise InputError(f"{path} holds a {type(result).__name__}, not one model; save the result of `compare`.")
+    if any(isinstance(fit, pr.Posterior) and fit.diagnostics.status == "failed" for fit in fits.values()):
+        raise FitError(f"The posterior in {path} has no usable draws, so it cannot predict.")
+    return fits
+
+
+def _predictions(fit: Any, rows: Any, args: argparse.Namespace) -> dict[str, Any]:
+    predicted = fit.predict(rows)
+    if fit.classes is None:
+        low, high = fit.interval(rows, args.level, args.kind)
+        return {"mean": predicted, "low": low, "high": high}
+    chances = {f"p_{label}": column for label, column in zip(fit.classes.tolist(), predicted.T, strict=True)}
+    return {"class": fit.classes[predicted.argmax(axis=1)]} | chances

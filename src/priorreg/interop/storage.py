@@ -1,0 +1,121 @@
+"""`save` and `load`: any result as one NetCDF file that ArviZ opens.
+
+Draws go in the groups `posterior` and `sample_stats`. The group `priorreg` has the rest: a JSON description and
+the bytes of the other arrays. The file ends in a SHA-256 digest of all that comes before, which NetCDF readers pass
+over. It is checked first, because HDF5 can hang or crash on damaged bytes.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from os import PathLike
+from typing import IO, Any
+
+import numpy as np
+
+from priorreg import __version__
+from priorreg.errors import InputError
+from priorreg.files import atomic_path
+from priorreg.interop.codec import RESULTS, Decoder, Encoder
+from priorreg.priors import Prior
+from priorreg.results.posterior import Posterior
+
+#: Goes up whenever a saved class gains, loses or renames a field.
+FORMAT_VERSION = 1
+_VERSION_ATTRIBUTE = "priorreg_format_version"
+_SEAL = b"priorreg sha256 "
+_SEAL_SIZE = len(_SEAL) + hashlib.sha256().digest_size
+_CHUNK = 2**20
+
+
+def save(result: Any, path: str | PathLike[str]) -> None:
+    """Write a result to one file, whole or not at all. A comparison's file includes the rows of its table."""
+    import xarray
+
+    if not isinstance(result, RESULTS):
+        names = ", ".join(kind.__name__ for kind in RESULTS)
+        raise InputError(f"Cannot save a {type(result).__name__}; call save(result, path) with one of {names}.")
+    encoder, posterior = Encoder(), getattr(result, "posterior", result)
+    tree = xarray.DataTree()
+    if isinstance(posterior, Posterior):
+        tree = posterior.to_datatree()
+        layers = [f"posterior/{name}" for name in tree["posterior"].data_vars if name not in posterior.learned]
+        encoder.refer(posterior.parameters, sorted(layers, key=_place_in_parameters))
+        for group, arrays in (("posterior", posterior.learned), ("sample_stats", posterior.sample_stats)):
+            for name, values in arrays.items():
+                encoder.refer(values, [f"{group}/{name}"])
+    description = json.dumps(encoder.encode(result), separators=(",", ":")).encode()
+    contents = {"description": description, "arrays": encoder.buffer}
+    tree["priorreg"] = xarray.Dataset(
+        {name: (f"{name}_byte", np.frombuffer(content, np.uint8)) for name, content in contents.items()}
+    )
+    tree.attrs = {_VERSION_ATTRIBUTE: FORMAT_VERSION, "created_by": f"priorreg {__version__}"}
+    with atomic_path(path) as temporary:
+        tree.to_netcdf(temporary, engine="h5netcdf")
+        with temporary.open("r+b") as file:
+            file.write(_seal(file, temporary.stat().st_size))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def load(path: str | PathLike[str], *, priors: Iterable[type[Prior]] = ()) -> Any:
+    """Read a result that `save` wrote. Nothing that the file names is imported or run.
+
+    Args:
+        priors: Your own `Prior` subclasses, if the model used any. Without its class, such a prior comes back as a
+            `SavedPrior`, which predicts and prints but cannot be fitted again.
+    """
+    import xarray
+
+    own = list(priors) if isinstance(priors, Iterable) else [priors]
+    if not all(isinstance(kind, type) and issubclass(kind, Prior) for kind in own):
+        raise InputError(f"priors is {priors!r}; give a list of your own subclasses of Prior, not instances.")
+    name = os.fspath(path)
+    try:
+        with open(os.path.expanduser(name), "rb") as file:
+            _check_seal(file, name)
+            file.seek(0)
+            tree = xarray.load_datatree(file, engine="h5netcdf")
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+    try:
+        if (version := int(tree.attrs[_VERSION_ATTRIBUTE])) <= FORMAT_VERSION:
+            description = json.loads(tree["priorreg/description"].values.tobytes())
+            decoder = Decoder(tree["priorreg/arrays"].values, lambda variable: tree[variable].values, own)
+            result = decoder.decode(description)
+            if not isinstance(result, RESULTS):
+                raise ValueError("it holds no result")
+            return result
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"{name} does not hold a result that priorreg {__version__} can read ({error}).") from error
+    raise InputError(
+        f"{name} has format version {version}, from a newer priorreg; this one reads up to version "
+        f"{FORMAT_VERSION}. Upgrade priorreg."
+    )
+
+
+def _place_in_parameters(variable: str) -> tuple[int, bool]:
+    """Layer by layer, with the weights before the biases."""
+    kind, _, layer = variable.rpartition("_")
+    return int(layer), kind.endswith("biases")
+
+
+def _seal(file: IO[bytes], size: int) -> bytes:
+    """What must follow the file's first `size` bytes. The position is left after them."""
+    digest = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, size, _CHUNK):
+        digest.update(file.read(min(_CHUNK, size - start)))
+    return _SEAL + digest.digest()
+
+
+def _check_seal(file: IO[bytes], name: str) -> None:
+    if _seal(file, file.seek(0, os.SEEK_END) - _SEAL_SIZE) == (ending := file.read()):
+        return
+    file.seek(0)
+    if ending.startswith(_SEAL) or _VERSION_ATTRIBUTE.encode() in file.read(_CHUNK):
+        raise InputError(
+            f"{name} is damaged: it was cut short or changed after it was saved. Copy it or save the result again."
+        )
+    raise InputError(f"{name} is not a saved priorreg result; give a file written by priorreg.save or --save.")

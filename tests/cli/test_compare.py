@@ -1,0 +1,203 @@
+import dataclasses
+import json
+import os
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import priorreg as pr
+from priorreg.results.diagnostics import Finding
+
+BASE = "compare data.csv --target y"
+QUICK = f"{BASE} --linear --prior l2:1 --folds 2 --draws 100"
+LINEAR = pr.Network(hidden=())
+
+
+@pytest.fixture
+def call(table, monkeypatch):
+    """Stops a command where it would start fitting, and records what it asked for."""
+    asked = {}
+
+    def record(model, data, **options):
+        asked.update(options, model=model, data=data)
+        raise pr.FitError("Stopped.")
+
+    monkeypatch.setattr("priorreg.comparison.compare.compare", record)
+    return asked
+
+
+def test_the_command_gives_the_library_result(table, run):
+    model = pr.Model(LINEAR, pr.L2(1))
+    expected = pr.compare(model, table[["x", "site"]], table.y, folds=2, draws=100, seed=4)
+    status, out, err = run(f"{QUICK} --seed 4 --json")
+    printed = json.loads(out)
+    assert status == 0
+    for key in ("verdict", "gap", "scores", "map_fit", "posterior", "features"):
+        assert printed[key] == expected.to_dict()[key]
+    stages = err.splitlines()
+    assert "Refitting on 2 of 2 folds" in stages and len(stages) == len(set(stages)) and "\r" not in err
+
+
+def test_the_recorded_command_repeats_the_run(table, run):
+    status, out, err = run(f"{QUICK} --quiet --save", "it's $mine.nc")
+    first = pr.load("it's $mine.nc")
+    assert (status, out, err) == (0, f"{first}\n", "")
+    program, *words = shlex.split(first.command)
+    assert (program, words[-2:]) == ("priorreg", ["--seed", str(first.seed)])
+    assert run("", *words).out == out
+
+
+def test_a_report_is_written(table, run):
+    assert run(f"{QUICK} --seed 0 --report out.html").status == 0
+    assert "--seed 0" in Path("out.html").read_text(encoding="utf-8")
+    assert sorted(os.listdir()) == ["data.csv", "out.html"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ("", pr.Model()),
+        ("--hidden 8,4 --activation relu", pr.Model(pr.Network((8, 4), "relu"))),
+        ("--degree 4 --scaling robust", pr.Model(pr.Polynomial(4), scaling="robust")),
+        ("--prior gaussian:5", pr.Model(prior=pr.Gaussian(sd=5), intercept_prior=pr.Flat())),
+        ("--prior laplace:5", pr.Model(prior=pr.Laplace(sd=5))),
+        ("--prior laplace", pr.Model(prior=pr.Laplace())),
+        ("--prior gaussian:per-input", pr.Model(prior=pr.Gaussian(per_input=True))),
+        ("--prior uniform:-1,2", pr.Model(prior=pr.Uniform(-1, 2))),
+        ("--prior elastic-net:1,2", pr.Model(prior=pr.ElasticNet(sd=1, scale=2))),
+        ("--prior l1l2:1,2", pr.Model(prior=pr.L1L2(l1=1, l2=2))),
+        ("--prior L1:1e-3/l2:2", pr.Model(prior=[pr.L1(0.001), pr.L2(2)])),
+        ("--linear --prior flat", pr.Model(LINEAR, pr.Flat())),
+        ("--bias-prior l2:1 --intercept-prior l1:2", pr.Model(bias_prior=pr.L2(1), intercept_prior=pr.L1(2))),
+        ("--noise-sd 8", pr.Model(likelihood=pr.GaussianNoise(8))),
+        ("--likelihood laplace", pr.Model(likelihood=pr.LaplaceNoise())),
+        ("--likelihood student:6 --noise-sd 2", pr.Model(likelihood=pr.StudentNoise(2, 6))),
+        ("--likelihood varying", pr.Model(likelihood=pr.VaryingNoise())),
+    ],
+)
+def test_flags_spell_the_model(flags, model, call, run):
+    run(f"{BASE} {flags}")
+    assert call["model"] == model
+
+
+def test_settings_reach_the_library(call, run):
+    settings = {"tolerance": 0.1, "backend": "pymc", "fitter": "adam", "draws": 7, "chains": 3, "budget": 2.5}
+    settings |= {"n_jobs": -1, "folds": 5, "seed": 0, "tune": 9, "target_accept": 0.9}
+    run(BASE, *(word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", str(value))))
+    assert {name: call[name] for name in settings} == settings
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "classes"),
+    [
+        (["no", "yes"], "", ["no", "yes"]),
+        (["TRUE", "FALSE"], "", 2),
+        ([0, 1], "", None),
+        ([0, 1], "--likelihood categorical", [0, 1]),
+        ([3, 5], "--categories y", [3, 5]),
+    ],
+)
+def test_a_text_target_means_classes(cells, flags, classes, table, call, run):
+    table.assign(y=cells * 15).to_csv("data.csv", index=False)
+    run(f"{BASE} {flags}")
+    found = call["data"].classes
+    assert isinstance(call["model"].likelihood, pr.Categorical) == (classes is not None)
+    assert (len(found) if classes == 2 else found if found is None else found.tolist()) == classes
+
+
+def test_table_flags_apply_to_both_files(table, call, run):
+    messy = table.assign(**{"a,b": [1, 2, 3] * 10, "id": range(30)})
+    for name, frame in {"data.csv": messy.assign(y=table.y.where(table.index != 3)), "test.csv": messy[:5]}.items():
+        Path(name).write_text("Title\n" + frame.to_csv(index=False, sep=":", decimal=","), encoding="cp1252")
+    reading = "--encoding cp1252 --delimiter : --decimal , --skip-rows 1"
+    columns = "--features x,site,id --features a,b --drop id --categories a,b --drop-missing"
+    run(f"{BASE} {reading} {columns} --test test.csv")
+    assert call["data"].columns.feature_names == ("x", "site=süd", "a,b=1", "a,b=2", "a,b=3")
+    assert np.array_equal(call["data"].y, table.y.drop(3))
+    assert np.array_equal(call["test"][1], table.y[:5])
+
+
+def test_the_test_file_may_lack_the_target(table, run):
+    line = f"{BASE} --linear --prior l2:1 --draws 100 --seed 0 --test test.csv --json"
+    results = []
+    for frame in (table, table[["site", "x"]], table.assign(y=np.nan)):
+        frame[:9].to_csv("test.csv", index=False)
+        results.append(json.loads(run(line).out))
+    assert [result["better"] is None for result in results] == [False, True, True]
+    assert len({(result["gap"], result["n_judged"]) for result in results}) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required: COMMAND"),
+        ("compare data.csv", "required: --target"),
+        ("compare absent.csv --target y", "Cannot read absent.csv"),
+        ("compare data.csv --target Y", "Did you mean 'y'?"),
+        ("compare stray.csv --target y", "'oops' in row 4 (file line 5)"),
+        ("compare data.csv --target site --likelihood gaussian", "use --likelihood categorical"),
+        ("compare data.csv --target site --noise-sd 1", "leave --noise-sd out"),
+        (f"{BASE} --test stray.csv", "stray.csv: The target 'y'"),
+        (f"{BASE} --test data.csv --folds 2", "not allowed with"),
+        (f"{BASE} --linear --hidden 3", "not allowed with"),
+        (f"{BASE} --linear --activation relu", "--activation needs hidden layers"),
+        (f"{BASE} --hidden 3,x", "layer widths"),
+        (f"{BASE} --degree 0", "degree is 0"),
+        (f"{BASE} --prior ridge", "l2:STRENGTH"),
+        (f"{BASE} --prior l2", "form l2:STRENGTH"),
+        (f"{BASE} --prior flat:1", "form flat"),
+        (f"{BASE} --prior uniform:1", "form uniform:LOW,HIGH"),
+        (f"{BASE} --prior gaussian:-1", "Gaussian sd is -1.0"),
+        (f"{BASE} --prior flat", "flat"),
+        (f"{BASE} --seed -1", "seed is -1"),
+        (f"{BASE} --n-jobs 0", "n_jobs is 0"),
+        (f"{BASE} --folds many", "whole number"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(line, message, table, run):
+    table.assign(y=table.y.astype(object).where(table.index != 3, "oops")).to_csv("stray.csv", index=False)
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--report absent/out.html", "no folder"),
+        ("--save .", "names a folder"),
+        ("--save ./data.csv", "same file as the table"),
+        ("--report soft.csv", "same file as the table"),
+        ("--report hard.csv", "same file as the table"),
+        ("--test test.csv --save test.csv", "same file as --test"),
+        ("--report out --save out", "same file as --report"),
+    ],
+)
+def test_a_bad_output_path_is_found_before_fitting(flags, message, table, call, run):
+    os.symlink("data.csv", "soft.csv")
+    os.link("data.csv", "hard.csv")
+    table.to_csv("test.csv", index=False)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, err = run(f"{BASE} {flags}")
+    assert (status, call) == (2, {}) and message in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_fit_that_raises_is_status_3(call, run):
+    assert run(BASE) == (3, "", "priorreg: the fit failed: Stopped.\n")
+
+
+def test_a_failed_posterior_is_shown_with_status_3_and_does_not_predict(table, run, monkeypatch):
+    real = pr.diagnose
+
+    def failing(*arguments, **options):
+        stuck = Finding("stuck", "problem", "The chains are stuck.")
+        return dataclasses.replace(real(*arguments, **options), status="failed", findings=(stuck,))
+
+    monkeypatch.setattr("priorreg.sampling.sample.diagnose", failing)
+    status, out, err = run(f"{QUICK} --json --quiet --save fit.nc")
+    assert (status, json.loads(out)["verdict"]) == (3, "undecided")
+    assert err == "priorreg: the fit failed: The chains are stuck.\n"
+    assert run("predict fit.nc data.csv")[:2] == (3, "")

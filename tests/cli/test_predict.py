@@ -1,0 +1,52 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import priorreg as pr
+
+RIDGE = pr.Model(pr.Network(hidden=()), pr.L2(1))
+
+
+def read(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def test_a_comparison_predicts_with_both_fits(table, run):
+    result = pr.compare(RIDGE, table[["x", "site"]], table.y, folds=2, draws=100, seed=0)
+    pr.save(result, "fit.nc")
+    table[["site", "x"]].to_csv("new.csv", index=False, encoding="utf-16", sep="\t")
+    status, out, err = run("predict fit.nc new.csv --encoding utf-16 --level 0.5")
+    expected = {}
+    for name, fit in (("posterior", result.posterior), ("map", result.map_fit)):
+        low, high = fit.interval(table, 0.5)
+        expected |= {f"{name}_mean": fit.predict(table), f"{name}_low": low, f"{name}_high": high}
+    assert (status, err) == (0, "")
+    pd.testing.assert_frame_equal(read(out), pd.DataFrame(expected), rtol=1e-13, atol=1e-15)
+
+
+def test_classes_come_with_probabilities_and_stay_text(table, run):
+    model = pr.Model(RIDGE.function, pr.L2(1), likelihood=pr.Categorical())
+    fit = pr.fit_map(model, table[["x"]], np.where(table.y > 0, "=1+1", "grün"), seed=0)
+    pr.save(fit, "fit.nc")
+    written, chances = read(run("predict fit.nc data.csv").out), fit.predict(table)
+    assert list(written) == ["class", "p_=1+1", "p_grün"]
+    assert written["class"].tolist() == np.where(chances[:, 0] > 0.5, "'=1+1", "grün").tolist()
+    np.testing.assert_allclose(written.iloc[:, 1:], chances, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict data.csv fit.nc", "data.csv is not a saved priorreg result"),
+        ("predict fit.nc new.csv", "new.csv: Column 'site' has 'west' in row 1 (file line 2)"),
+        ("predict fit.nc data.csv --level 90", "between 0 and 1"),
+    ],
+)
+def test_bad_input_prints_no_rows(line, message, table, run):
+    pr.save(pr.fit_map(RIDGE, table[["x", "site"]], table.y, seed=0), "fit.nc")
+    table.assign(site="west").to_csv("new.csv", index=False)
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err

@@ -1,0 +1,94 @@
+"""What only a real process shows: imports, signals, encodings and pipes."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import priorreg as pr
+from priorreg.cli.console import Progress
+
+QUICK = "compare data.csv --target y --linear --prior l2:1 --folds 2 --draws 100 --quiet"
+
+# Runs the command with one function replaced by a stage that never ends and swallows every exception.
+STALLED = """
+import pkgutil, signal, sys, time
+from priorreg.cli import main
+
+def stall(*arguments, **options):
+    print("stalled", flush=True)
+    while True:
+        try:
+            time.sleep(1)
+        except BaseException:
+            pass
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+module, name = sys.argv.pop(1).split(":")
+setattr(pkgutil.resolve_name(module + ":"), name, stall)
+main()
+"""
+
+
+def test_help_loads_nothing_heavier_than_numpy():
+    script = "import sys, numpy.random; before = set(sys.modules); from priorreg.cli import main; main(['compare', '--help']); "
+    script += "print(*{name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, text=True).stdout
+    assert "--intercept-prior" in out
+    assert set(out.splitlines()[-1].split()) <= {"numpy", "priorreg"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+@pytest.mark.parametrize("stage", ["priorreg.comparison.compare:training_part", "priorreg.interop.storage:_seal"])
+def test_ctrl_c_ends_the_process_and_leaves_no_file(stage, table):
+    Path("fit.nc").write_text("old")
+    command = [sys.executable, "-c", STALLED, stage, *QUICK.split(), "--save", "fit.nc"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+    try:
+        assert "stalled\n" in process.stdout
+        process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert (process.returncode, err) == (130, "priorreg: interrupted.\n")
+    assert (sorted(os.listdir()), Path("fit.nc").read_text()) == (["data.csv", "fit.nc"], "old")
+
+
+def test_a_closed_pipe_is_quiet_and_the_result_is_still_saved(table):
+    command = [sys.executable, "-m", "priorreg", *QUICK.split(), "--save", "fit.nc"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+    assert isinstance(pr.load("fit.nc"), pr.Comparison)
+
+
+def test_results_are_utf8_whatever_the_locale(table, run, monkeypatch):
+    written = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, encoding="ascii"))
+    run(f"{QUICK} --json")
+    assert "site=süd".encode() in written.getvalue()
+
+
+def test_a_terminal_gets_a_live_line_during_a_silent_stage(monkeypatch):
+    class Terminal(io.StringIO):
+        redrawn = threading.Event()
+
+        def isatty(self):
+            return True
+
+        def flush(self):
+            if self.getvalue().count("  Sampling, 50%") > 1:
+                self.redrawn.set()
+
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    progress = Progress(quiet=False)
+    with progress.showing("Starting"):
+        progress("Sampling", 0.5)
+        assert terminal.redrawn.wait(60)
+    assert terminal.getvalue().startswith("\r0:") and "\n" not in terminal.getvalue()
+    assert terminal.getvalue().split("\r")[-2].isspace()
