@@ -161,12 +161,8 @@ def _run_folds(
     return trials
 
 
-def _given(model: Any, X: Any, y: Any) -> tuple[Model, MapFit | None]:
+def _given(model: Any) -> tuple[Model, MapFit | None]:
     """The model, and the user's own fit if one came in its place."""
-    if hasattr(model, "get_params"):
-        from priorreg.interop.from_sklearn import from_sklearn
-
-        model = from_sklearn(model, X, y)
     return (model.given_model, model) if isinstance(model, MapFit) else (model, None)
 
 
@@ -222,7 +218,7 @@ def compare(
     if test is not None and "folds" in options:
         raise InputError("Both test rows and folds were given; give one or the other.")
     pairing, seed = _Pairing(settings, fitter, positive("tolerance", tolerance)), seed_or_fresh(seed)
-    model, given = _given(model, X, y)
+    model, given = _given(model)
     problem = bind(model, X, y, drop_missing)
     if given is not None:
         _check_same_rows(problem, given)

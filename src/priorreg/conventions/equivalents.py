@@ -37,10 +37,11 @@ def _keeps_target_units(fit: MapFit) -> bool:
 def equivalents_basis(fit: MapFit) -> str:
     """A sentence on the data that `equivalents` hold for."""
     scaling = fit.model.scaling
+    function = fit.model.function
+    inputs = "model's input terms" if function.terms else "features" if function.degree == 1 else "polynomial terms"
     if scaling == "none":
-        return f"For these {fit.n_rows:,} rows, with features and target as given."
+        return f"For these {fit.n_rows:,} rows, with the {inputs} and the target as given."
     scaled = "standardised" if scaling == "standard" else "scaled as in this fit"
-    inputs = "features" if fit.model.function.degree == 1 else "polynomial terms"
     if fit.classes is not None or _keeps_target_units(fit):
         return f"For these {fit.n_rows:,} rows, with the {inputs} {scaled} and the target as given."
     return f"For these {fit.n_rows:,} rows, with both the {inputs} and the target {scaled}."

@@ -33,14 +33,14 @@ class Design:
     @classmethod
     def learn(cls, model: Model, data: Dataset) -> "Design":
         function = model.function
-        n_inputs = data.X.shape[1] * function.degree
+        n_inputs = function.terms.size(data.X.shape[1]) if function.terms else data.X.shape[1] * function.degree
         n_outputs = model.likelihood.n_outputs(0 if data.classes is None else len(data.classes))
         sizes = (n_inputs, *function.hidden, n_outputs)
         check_limit("columns", n_inputs, "drop features or lower the degree")
         check_limit("cells", n_inputs * data.n_rows, "use fewer rows or a lower degree")
         check_limit("parameters", sum((i + 1) * o for i, o in pairwise(sizes)), "use a smaller network")
         degree = function.degree if isinstance(function, Polynomial) else None
-        scaler = Scaler.learn(model.scaling, data.X, data.y if data.classes is None else None, degree)
+        scaler = Scaler.learn(model.scaling, data.X, data.y if data.classes is None else None, degree, function.terms)
         return cls(function, sizes, scaler, data.columns, data.target, data.classes)
 
     @property
@@ -60,6 +60,8 @@ class Design:
     @property
     def input_names(self) -> tuple[str, ...]:
         """A name for each row of the first layer's weights."""
+        if self.function.terms:
+            return self.function.terms.names(self.columns.feature_names)
         powers = ["", *(f"^{power}" for power in range(2, self.function.degree + 1))]
         return tuple(name + power for name in self.columns.feature_names for power in powers)
 

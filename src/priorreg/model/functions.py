@@ -7,17 +7,23 @@ from typing import Any
 import numpy as np
 
 from priorreg.checks import choice, count
+from priorreg.errors import InputError
 from priorreg.model.activations import ACTIVATIONS
+from priorreg.model.terms import Terms
 from priorreg.values import assign
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Network:
-    """A fully connected network. `hidden=()` is a linear model; `bias=False` drops every bias."""
+    """A fully connected network. `hidden=()` is a linear model; `bias=False` drops every bias.
+
+    With `terms`, its inputs are those terms in place of the features, and the model's scaling applies to them.
+    """
 
     hidden: tuple[int, ...] = (24,)
     activation: str = "tanh"
     bias: bool = True
+    terms: Terms | None = None
 
     degree = 1
 
@@ -26,6 +32,12 @@ class Network:
         assign(self, hidden=tuple(count("A hidden layer's width", width) for width in widths))
         choice("activation", self.activation, ACTIVATIONS)
         assign(self, bias=bool(self.bias))
+        if not isinstance(self.terms, Terms | None):
+            raise InputError(f"terms is {self.terms!r}; give Terms(...), such as Terms(degree=2).")
+
+    def __repr__(self) -> str:
+        terms = "" if self.terms is None else f", terms={self.terms!r}"
+        return f"Network(hidden={self.hidden!r}, activation={self.activation!r}, bias={self.bias!r}{terms})"
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,7 @@ class Polynomial:
     hidden = ()
     activation = "identity"
     bias = True
+    terms = None
 
     def __post_init__(self) -> None:
         assign(self, degree=count("degree", self.degree))

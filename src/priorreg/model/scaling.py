@@ -1,11 +1,12 @@
 """Scaling of features and target, learned from the training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import InputError
+from priorreg.model.terms import Terms
 
 SCALINGS = ("standard", "robust", "none")
 #: What the 5% to 95% range of the target becomes under robust scaling.
@@ -33,9 +34,21 @@ def _powers(values: Array, degree: int) -> Array:
     return (values[:, :, None] ** np.arange(1, degree + 1)).reshape(len(values), -1)
 
 
+def _computable(values: Array, degree: int) -> Array:
+    if not (np.abs(values) < 1e150).all():
+        raise InputError(
+            f"A feature to the power {degree} is too large to compute with; "
+            "lower the degree, scale the features, or leave out rows far from the training data."
+        )
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Maps features to a model's inputs. A polynomial's powers are centred and scaled in a second step."""
+    """Maps features to a model's inputs. A polynomial's powers are centred and scaled in a second step.
+
+    A network's `terms`, made from `n_features` features, come before everything else.
+    """
 
     x_centre: Array
     x_scale: Array
@@ -44,10 +57,15 @@ class Scaler:
     degree: int = 1
     power_centre: Array | None = None
     power_scale: Array | None = None
+    terms: Terms | None = None
+    n_features: int | None = None
 
     @classmethod
-    def learn(cls, scaling: str, X: Array, y: Array | None, degree: int | None) -> "Scaler":
+    def learn(cls, scaling: str, X: Array, y: Array | None, degree: int | None, terms: Terms | None = None) -> "Scaler":
         """`y` is None for classes, and `degree` is None unless the function is a polynomial."""
+        if terms:
+            scaler = cls.learn(scaling, _computable(terms.apply(X), terms.degree), y, None)
+            return replace(scaler, terms=terms, n_features=X.shape[1])
         x_centre, x_scale = _centre_and_scale(X, scaling)
         y_centre, y_scale = 0.0, 1.0
         if y is not None:
@@ -65,18 +83,13 @@ class Scaler:
 
     def inputs(self, X: Array) -> Array:
         """The scaled inputs, shape (row, input)."""
-        values = X
+        values = _computable(self.terms.apply(X), self.terms.degree) if self.terms else X
         if self.x_centre.any() or (self.x_scale != 1).any():
-            values = X - self.x_centre
+            values = values - self.x_centre
             values /= self.x_scale
         if self.degree > 1:
             with np.errstate(over="ignore"):
-                values = _powers(values, self.degree)
-            if not (np.abs(values) < 1e150).all():
-                raise InputError(
-                    f"A feature to the power {self.degree} is too large to compute with; "
-                    "lower the degree, scale the features, or leave out rows far from the training data."
-                )
+                values = _computable(_powers(values, self.degree), self.degree)
         if self.power_centre is not None:
             values = (values - self.power_centre) / self.power_scale
         return values
@@ -98,4 +111,7 @@ class Scaler:
             expansion[:, power + 1] /= self.x_scale[:, None]
         by_feature = weights.reshape(*weights.shape[:-2], len(self.x_scale), self.degree, -1)
         raw = np.einsum("fkj,...fko->...fjo", expansion[:, 1:], by_feature)
-        return raw[..., 1:, :].reshape(weights.shape), intercept + raw[..., 0, :].sum(axis=-2)
+        weights, intercept = raw[..., 1:, :].reshape(weights.shape), intercept + raw[..., 0, :].sum(axis=-2)
+        if self.terms and self.n_features:
+            return self.terms.unscale(weights, intercept, self.n_features)
+        return weights, intercept
