@@ -9,12 +9,13 @@ from priorreg.arrays import Array
 
 
 class Run(NamedTuple):
-    """The settings for one stretch of NUTS."""
+    """The settings for one stretch of NUTS. It `is_capped` when the budget set its `max_depth`."""
 
     tune: int
     draws: int
     max_depth: int
     target_accept: float
+    is_capped: bool
 
 
 class Batch(NamedTuple):

@@ -111,10 +111,11 @@ def _first_run(problem: Problem, settings: Settings, n_steps: float) -> Run:
     """Settings that stay within `n_steps` gradients a chain even if every trajectory is full length."""
     linear, least_depth = problem.design.is_linear, 5 if settings.draws is None else 7
     depth = settings.max_depth or int(np.clip(math.log2(n_steps / LEAST_ITERATIONS + 1), least_depth, 10))
+    capped = settings.max_depth is None and depth < 10
     iterations = max(n_steps / 2**depth, 80)
     tune = int(min(200 if linear else 300, 0.4 * iterations)) if settings.draws is None else 400
     draws = int(min(500 if linear else 300, iterations - tune))
-    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or 0.8)
+    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or 0.8, capped)
 
 
 def has_enough(posterior: Posterior) -> bool:
@@ -151,25 +152,22 @@ def draw_posterior(
             n_kept = sum(batch.n_draws for batch in kept)
             step = 1 if settings.draws else -(-n_kept // MOST_KEPT)
             posterior = _posterior(problem, join(kept, axis=1, step=step), route.name, seed, spent)
-            if (
-                settings.draws
-                or enough(posterior)
-                or (posterior.diagnostics.status == "failed" and run.target_accept > 0.9)
-            ):
+            found = posterior.diagnostics
+            troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
+            retry = troubled and settings.target_accept is None and run.target_accept < 0.98
+            retry = retry and budget - spent > 2 * kept[-1].work
+            if not retry and (settings.draws or found.status == "failed" or enough(posterior)):
                 return posterior
 
             # The next run tunes afresh, as a job must be able to start anywhere, and aims at enough draws.
-            found, tune = posterior.diagnostics, settings.tune or min(run.tune, 120)
-            each = kept[-1].work / (run.tune + run.draws)
+            tune, each = settings.tune or min(run.tune, 120), kept[-1].work / (run.tune + run.draws)
             wanted = n_kept * float(np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4))
-            accept = run.target_accept
-            troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
-            if troubled and settings.target_accept is None and accept < 0.98 and budget - spent > 2 * kept[-1].work:
-                accept, each, kept = 1 - (1 - accept) / 3, 1.5 * each, []
-            n_draws = int(min(wanted, (budget - spent) / each - tune, most_draws - n_made))
-            if n_draws < max(tune, n_kept / 4):
+            if retry:
+                run, each, kept = run._replace(target_accept=1 - (1 - run.target_accept) / 3), 1.5 * each, []
+            n_draws = settings.draws or int(min(wanted, (budget - spent) / each - tune, most_draws - n_made))
+            if n_draws < (0 if settings.draws else max(tune, n_kept / (1 if retry else 4))):
                 return posterior
-            run = Run(tune, n_draws, run.max_depth, accept)
+            run = run._replace(tune=tune, draws=n_draws)
 
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:

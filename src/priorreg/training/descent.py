@@ -213,7 +213,7 @@ def train(
                 if steps is None and step and not learning and not landscape.has_kinks:
                     if problem.learns_noise and not mode_depends_on_scales(landscape):
                         evidence.update(theta, landscape.curvature(theta))
-                    if landscape.newton(theta, landscape.curvature(theta), 1e-9)[1] < TOLERANCE / 100:
+                    if landscape.newton(theta, landscape.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000:
                         break
                 if step_size is None and method != "adam":
                     size = min(rule.default_size, _stable_step(landscape, theta))

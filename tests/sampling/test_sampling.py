@@ -1,0 +1,107 @@
+import _thread
+import threading
+import time
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import priorreg as pr
+from priorreg.sampling import kernel_route
+from samples import assert_moments, linear, table, wave_model
+
+pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
+WAVE = pr.datasets.wave()
+
+
+@pytest.fixture(scope="module")
+def posterior():
+    return pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, n_jobs=1)
+
+
+def test_results_have_the_promised_shapes(posterior):
+    lead = (4, posterior.n_draws)
+    assert [weights.shape for weights in posterior.weights] == [(*lead, 1, 8), (*lead, 8, 1)]
+    assert [biases.shape for biases in posterior.biases] == [(*lead, 8), (*lead, 1)]
+    assert posterior.noise_sd.shape == lead
+    assert posterior.draws(WAVE[0]).shape == (*lead, 100)
+
+
+def test_predictions_match_a_plain_computation(posterior):
+    X, y = pr.datasets.simulate_wave(1500, seed=1)
+    (w0, w1), (b0, b1), scaler = posterior.weights, posterior.biases, posterior.design.scaler
+    hidden = stats.logistic.cdf((X - scaler.x_centre) / scaler.x_scale @ w0 + b0[:, :, None]) - 0.5
+    means = ((hidden @ w1)[..., 0] + b1) * scaler.y_scale + scaler.y_centre
+    np.testing.assert_allclose(posterior.draws(X), means, rtol=1e-10)
+    np.testing.assert_allclose(posterior.predict(X), means.mean(axis=(0, 1)))
+    mixture = stats.norm(means, posterior.noise_sd[..., None])
+    np.testing.assert_allclose(posterior.log_score(X, y), np.log(mixture.pdf(y).mean(axis=(0, 1))))
+    np.testing.assert_allclose(posterior.cdf(X, y), mixture.cdf(y).mean(axis=(0, 1)))
+    for end, level in zip(posterior.interval(X, 0.8), (0.1, 0.9), strict=True):
+        np.testing.assert_allclose(mixture.cdf(end).mean(axis=(0, 1)), level, atol=1e-5)
+
+
+def test_arviz_reads_the_draws(posterior):
+    import arviz
+
+    summary = arviz.summary(posterior.to_arviz(), var_names=["noise_sd"])
+    assert float(summary["mean"].iloc[0]) == pytest.approx(posterior.noise_sd.mean(), abs=0.06)
+
+
+def test_a_seed_repeats_on_any_number_of_cores(posterior):
+    same, other = (pr.sample_posterior(posterior.model, *WAVE, seed=seed, n_jobs=2) for seed in (0, 1))
+    assert np.array_equal(same.parameters, posterior.parameters)
+    assert not np.array_equal(other.parameters[:, 0], posterior.parameters[:, 0])
+
+
+def test_sampling_stops_when_it_has_enough_or_the_budget_ends(posterior):
+    assert posterior.diagnostics.status == "converged"
+    assert posterior.diagnostics.ess >= 400
+    assert posterior.work < 0.2
+    with pytest.warns(pr.ConvergenceWarning, match="budget"):
+        short = pr.sample_posterior(pr.Model(pr.Network((8,))), *WAVE, seed=0, budget=0.002)
+    assert short.diagnostics.status == "approximate"
+    assert short.work < 0.003
+
+
+def test_the_models_defaults_beat_the_articles_best_fit_on_the_wave():
+    found = pr.sample_posterior(pr.Model(), *WAVE, seed=0)
+    assert found.diagnostics.status == "converged"
+    assert pr.datasets.wave_expected_mse(found.predict) <= 77.9
+
+
+@pytest.mark.parametrize("case", ["low noise", "badly scaled", "very long"])
+def test_single_precision_changes_no_answer(case, monkeypatch):
+    X, y = table(100_000 if case == "very long" else 200, 2, noise=1e-6 if case == "low noise" else 0.5)
+    X, y = (X + 1e6, y + 1e7) if case == "badly scaled" else (X, y)
+    model = linear(pr.Gaussian(10), likelihood=pr.StudentNoise())
+    found = pr.sample_posterior(model, X, y, seed=0, draws=400, tune=150)
+    monkeypatch.setattr(kernel_route, "ROUNDING_AT_START", 0)
+    wanted = pr.sample_posterior(model, X, y, seed=1, draws=400, tune=150)
+    assert found.diagnostics.status == "converged"
+    draws = wanted.draws(X[:3])
+    spread = draws.std(axis=(0, 1))
+    assert_moments(found.draws(X[:3]), draws.mean(axis=(0, 1)), spread, slack=spread / np.sqrt(600))
+
+
+def test_ctrl_c_stops_the_chains():
+    before = threading.active_count()
+
+    def interrupt(label, share):
+        threading.Timer(0.5, _thread.interrupt_main).start()
+
+    with pytest.raises(KeyboardInterrupt):
+        pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=1_000_000, progress=interrupt)
+    deadline = time.monotonic() + 30
+    while threading.active_count() > before and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert threading.active_count() <= before
+
+
+def test_prior_draws_are_pinned_at_the_training_centre():
+    X, y = table()
+    before = pr.sample_prior(linear(pr.Gaussian(2)), X, y, draws=4000, seed=0)
+    np.testing.assert_allclose(before.draws(X.mean(axis=0, keepdims=True)), y.mean())
+    assert_moments(before.draws(X), y.mean(), 2 * np.linalg.norm(X - X.mean(axis=0), axis=1))
+    with pytest.raises(ValueError, match="flat prior"):
+        pr.sample_prior(linear(pr.Flat()), X, y)

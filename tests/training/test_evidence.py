@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import priorreg as pr
+from samples import linear, table
+
+
+@pytest.mark.parametrize("shape", [(30, 5), (15, 40), (20, 300)], ids=str)
+def test_learned_values_maximise_the_evidence_times_their_priors(shape):
+    X, y = table(*shape)
+    model = linear(pr.Gaussian(pr.LogNormal(0.5, 1)), pr.HalfCauchy(2), bias=False)
+
+    def log_evidence(sd, width):
+        return stats.multivariate_normal(cov=sd**2 * np.eye(len(y)) + width**2 * X @ X.T).logpdf(y)
+
+    def loss(t):
+        priors = stats.halfcauchy(0, 2).logpdf(np.exp(t[0])) + t[0] + stats.norm(np.log(0.5)).logpdf(t[1])
+        return -log_evidence(*np.exp(t)) - priors
+
+    sd, width = np.exp(optimize.minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-9).x)
+    fit = pr.fit_map(model, X, y)
+    assert (fit.noise_sd, fit.model.prior.sd) == pytest.approx((sd, width), rel=1e-4)
+    assert fit.log_evidence == pytest.approx(log_evidence(sd, width), abs=1e-3)
+    values = np.linalg.svd(X, compute_uv=False) ** 2
+    assert fit.n_effective == pytest.approx(np.sum(values / (values + (sd / width) ** 2)), rel=1e-3)
+
+
+def test_a_noise_sd_tied_to_a_strength_matches_its_closed_form():
+    X, y = table()
+    fit = pr.fit_map(linear(pr.L2(4), pr.LogNormal(1, 1e6)), X, y)
+    assert fit.noise_sd**2 == pytest.approx(fit.objective / (len(y) - 1))
+
+
+def test_a_laplace_scale_is_near_park_and_casellas(data_dir):
+    rows = pd.read_csv(data_dir / "diabetes.csv")
+    X = stats.zscore(rows.drop(columns="y").to_numpy()) / np.sqrt(len(rows))
+    fit = pr.fit_map(linear(pr.Laplace(scale=pr.LogNormal(100, 100)), 54.2), X, rows.y)
+    assert 54.2 / fit.model.prior.scale == pytest.approx(0.237, rel=0.1)
+
+
+def test_per_input_scales_find_the_inputs_that_matter():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 4))
+    y = np.sin(2 * X[:, 1]) + 0.1 * rng.normal(size=150)
+    scales = pr.fit_map(pr.Model(pr.Network((6,)), pr.Gaussian(per_input=True)), X, y, seed=0).learned[
+        "weights_0_scale"
+    ]
+    assert scales[1] > 10 * np.delete(scales, 1).max()
