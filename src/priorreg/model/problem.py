@@ -37,11 +37,23 @@ class Problem:
     """
 
     def __init__(self, model: Model, data: Dataset) -> None:
-        self.model, self.data, self.likelihood = model, data, model.likelihood
+        self.data = data
         self.design = design = Design.learn(model, data)
-        self.blocks = find_blocks(model, design)
         self.X, self.y = design.scaler.inputs(data.X), design.scale_target(data.y)
         self.n_rows, self.n_parameters = data.n_rows, design.n_parameters
+        self._set_priors(model)
+
+    def with_priors(self, model: Model) -> "Problem":
+        """The same scaled rows under a model that differs only in its priors or its noise sd."""
+        other = object.__new__(Problem)
+        shared = ["data", "design", "X", "y", "n_rows", "n_parameters", *["root"] * self.is_least_squares]
+        vars(other).update({name: getattr(self, name) for name in shared})
+        other._set_priors(model)
+        return other
+
+    def _set_priors(self, model: Model) -> None:
+        self.model, self.likelihood, design = model, model.likelihood, self.design
+        self.blocks = find_blocks(model, design)
         self.closed_form = all(block.prior.closed_form for block in self.blocks)
 
         sd, y_scale = self.likelihood.sd, design.scaler.y_scale

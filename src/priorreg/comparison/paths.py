@@ -1,0 +1,68 @@
+"""The modes of one table along a row of priors, each search starting from the mode before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.comparison.folds import training_part
+from priorreg.comparison.row_errors import error_pieces
+from priorreg.data import Dataset
+from priorreg.jobs import child_seed
+from priorreg.model.model import Model
+from priorreg.model.problem import Problem
+from priorreg.results.map_fit import MapFit
+from priorreg.training.search import find_mode
+
+#: The standard errors of a long table are estimated from about this many of its rows.
+KEPT_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Parameters (value, parameter), and whether each is a mode. On all rows it has `fits`; on a fold it has
+    the summed held-out error at each value, and the errors (value, row) of some or all of those rows.
+    """
+
+    parameters: Array
+    converged: Array
+    fits: tuple[MapFit, ...] | None = None
+    total: Array | None = None
+    errors: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """The models to fit, the order to fit them in, and how hard to search."""
+
+    models: Sequence[Model]
+    order: Array
+    starts: int | None
+    budget: float
+
+    def _modes(self, rows: Problem, seed: int) -> Path:
+        found: dict[int, MapFit] = {}
+        last = None
+        for index in self.order.tolist():
+            problem = rows.with_priors(self.models[index])
+            start = None if last is None else np.clip(last, problem.unit_form.low, problem.unit_form.high)
+            found[index] = find_mode(
+                problem, child_seed(seed, index), starts=self.starts, start=start, budget=self.budget, n_jobs=1
+            )
+            last = found[index].parameters
+        fits = tuple(found[index] for index in range(len(found)))
+        return Path(np.array([fit.parameters for fit in fits]), np.array([fit.converged for fit in fits]), fits)
+
+    def __call__(self, data: Dataset, held_out: Array | None, seed: int) -> Path:
+        """A fold has its own scaling and its own warm starts, so nothing of its held-out targets reaches it."""
+        problem = Problem(self.models[0], data if held_out is None else training_part(data, held_out))
+        path = self._modes(problem, seed)
+        if held_out is None:
+            return path
+        total, kept, stride = np.zeros(len(self.models)), [], -(-data.n_rows // KEPT_ROWS)
+        features, y = data.X[held_out], data.y[held_out]
+        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, features, y):
+            total += piece.sum(axis=1)
+            kept.append(piece[:, ::stride].copy())
+        return Path(path.parameters, path.converged, None, total, np.hstack(kept))

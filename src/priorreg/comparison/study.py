@@ -1,0 +1,81 @@
+"""What sweeps, tables of priors and overfitting diagrams have in common as results."""
+
+import inspect
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+from priorreg.comparison.row_errors import error_name
+from priorreg.data import Dataset
+from priorreg.errors import InputError
+from priorreg.model.design import Design
+from priorreg.model.model import Model
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = ("priorreg", "numpy", "numba", "nutpie", "pymc")
+    return {"python": platform.python_version()} | {name: version(name) for name in libraries}
+
+
+def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str) -> dict[str, Any]:
+    """Those of the named arguments that are not at their defaults, as plain values."""
+    defaults = inspect.signature(function).parameters
+    changed = {name: arguments[name] for name in names.split() if arguments[name] != defaults[name].default}
+    return {name: value if isinstance(value, str | int | float) else repr(value) for name, value in changed.items()}
+
+
+def labelled_rows(name: str, design: Design, pair: Any) -> Dataset:
+    """A user's held-out (X, y), checked against the training table."""
+    if not isinstance(pair, tuple | list) or len(pair) != 2 or (pair[1] is None and not isinstance(pair[0], Dataset)):
+        raise InputError(f"{name} must be a pair (X, y) of held-out rows and their targets.")
+    features = design.features(pair[0])
+    return design.encoded(features, design.targets(pair[0], pair[1], len(features)))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Study:
+    """Many fits to one table. `options`, `versions` and `command` are as for a `Comparison`."""
+
+    model: Model
+    data: Dataset
+    seed: int
+    options: dict[str, Any]
+    versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))
+    command: str | None = None
+
+    @property
+    def error_name(self) -> str:
+        """What every error in this result measures."""
+        return error_name(self.model.likelihood)
+
+    def _header(self) -> dict[str, Any]:
+        return {
+            "model": repr(self.model),
+            "target": self.data.target,
+            "n_rows": self.data.n_rows,
+            "n_dropped": self.data.n_dropped,
+            "error_name": self.error_name,
+            "seed": self.seed,
+            "versions": self.versions,
+        }
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Write the report as one HTML file."""
+        from priorreg.reporting.report import save_report
+
+        save_report(self, path)
+
+    def __str__(self) -> str:
+        from priorreg.reporting.text import describe
+
+        return describe(self)
+
+    def _repr_html_(self) -> str:
+        from priorreg.reporting.notebook import as_html
+
+        return as_html(self)

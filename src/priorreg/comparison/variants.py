@@ -1,0 +1,125 @@
+"""A model under another prior, and the range of prior sizes that is worth trying on a table."""
+
+import dataclasses
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.errors import InputError
+from priorreg.model.model import Model
+from priorreg.model.problem import Problem
+from priorreg.priors import Prior, ScalePrior
+
+#: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
+LEFT_AT_NARROWEST = 0.02, 0.2
+#: ...to one whose sd is this many such weights.
+WIDEST = 10.0
+_QUANTITIES = {"sd": "sd", "scale": "scale", "low": "bound", "strength": "strength", "l1": "strength"}
+
+
+def with_prior(model: Model, prior: Any) -> Model:
+    """The model with another prior on its weights, and on any biases or intercept that had the same one."""
+    if isinstance(prior, Model):
+        return prior
+    followers = [name for name in ("bias_prior", "intercept_prior") if getattr(model, name) == model.prior]
+    unpenalised = isinstance(model.prior, Prior) and model.prior.closed_form and not _sizes(model.prior)
+    if unpenalised or not isinstance(prior, Prior):
+        followers = []
+    return dataclasses.replace(model, prior=prior, **dict.fromkeys(followers, prior))
+
+
+def _sizes(prior: Any) -> dict[str, Any]:
+    """The fields that set how wide a built-in prior is. A truncated prior has those of the prior inside it."""
+    if not prior.closed_form or not dataclasses.is_dataclass(prior):
+        return {}
+    fields = {field.name: getattr(prior, field.name) for field in dataclasses.fields(prior)}
+    if inner := {name: value for name, value in fields.items() if isinstance(value, Prior)}:
+        return inner if all(map(_sizes, inner.values())) else {}
+    given = {name: value for name, value in fields.items() if isinstance(value, float | tuple | ScalePrior)}
+    return given or dict.fromkeys(list(fields)[:1])
+
+
+def _numbers(prior: Prior) -> list[tuple[str, Any]]:
+    sizes = _sizes(prior).items()
+    return [pair for name, size in sizes for pair in (_numbers(size) if isinstance(size, Prior) else [(name, size)])]
+
+
+def _resized(prior: Any, value: float, largest: float) -> Prior:
+    changes: dict[str, Any] = {}
+    for name, size in _sizes(prior).items():
+        if isinstance(size, Prior):
+            changes[name] = _resized(size, value, largest)
+        elif largest and isinstance(size, float | tuple):
+            changes[name] = np.divide(size, largest) * value
+        else:
+            changes[name] = value
+    return dataclasses.replace(prior, **changes | {"per_input": False} if "per_input" in _names(prior) else changes)
+
+
+def _names(prior: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(prior)}
+
+
+def resizer(model: Model) -> tuple[Callable[[float], Model], str]:
+    """A function that sets the largest number in the model's prior, and what that number is called.
+
+    Other numbers keep their proportion to it: the bounds of a box, per-term strengths, the priors of layers.
+    """
+    layers = model.prior if isinstance(model.prior, tuple) else (model.prior,)
+    numbers = [_numbers(prior) for prior in layers]
+    quantities = {_QUANTITIES.get(pairs[0][0], "value") for pairs in numbers if pairs}
+    if len(quantities) != 1:
+        raise InputError(
+            f"The prior is {model.prior!r}, which has no one strength, sd or bound to sweep; give the model a "
+            "prior such as L2(1), or give vary, a function from a value to a prior."
+        )
+    fixed = [np.abs(size) for pairs in numbers for _, size in pairs if isinstance(size, float | tuple)]
+    largest = max((float(np.max(size, where=np.isfinite(size), initial=0)) for size in fixed), default=0.0)
+
+    def resize(value: float) -> Model:
+        priors = [_resized(prior, value, largest) if _sizes(prior) else prior for prior in layers]
+        return with_prior(model, priors if isinstance(model.prior, tuple) else priors[0])
+
+    return resize, quantities.pop()
+
+
+def prior_sd(problem: Problem) -> float:
+    """Roughly, for the most tightly held weights. It is infinite for a flat prior."""
+    form = problem.form(problem.typical_log_scales, np.zeros(problem.n_parameters))
+    precision = 2 * form.a + form.b**2 / 2 + 12 / (form.high - form.low) ** 2
+    tightest = max(weights.max() for weights in problem.design.unpack(precision)[0])
+    return tightest**-0.5 if tightest else math.inf
+
+
+def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_values: int) -> Array:
+    """From a prior that hardly acts to one that leaves next to nothing, evenly on a log scale."""
+    sample = problem.X[:: max(1, problem.n_rows // 1000)]
+    reach = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
+    spread = problem.y.std() if problem.data.classes is None else 4.0
+    size = spread / reach  # a weight with which one input would explain the whole target
+    noise = problem.noise_sd(problem.typical_log_scales) if problem.likelihood.has_sd else spread / 2
+    step = (noise / reach) ** 2 / problem.n_rows
+
+    def at(value: float) -> Problem:
+        return problem.with_priors(model_at(value))
+
+    def is_narrow(value: float) -> bool:
+        tried = at(value)
+        form = tried.form(tried.typical_log_scales, np.zeros(tried.n_parameters))
+        left = np.maximum(*(np.abs(form.proximal(np.full(tried.n_parameters, s), step)) for s in (size, -size)))
+        least = min(weights.min() for weights in tried.design.unpack(left)[0])
+        return least <= LEFT_AT_NARROWEST[not problem.design.is_linear] * size
+
+    candidates = 10 ** np.arange(-12, 14.1, 0.25)
+    if prior_sd(at(1.0)) < prior_sd(at(100.0)):
+        candidates = candidates[::-1]
+    wide = bisect_left(candidates, True, key=lambda value: prior_sd(at(value)) < WIDEST * size)
+    narrow = bisect_left(candidates, True, key=is_narrow)
+    if not 0 < wide < narrow < len(candidates):
+        raise InputError("No range of values suggests itself for this prior; give values, as a list of numbers.")
+    values = np.geomspace(*sorted(candidates[[wide - 1, narrow]]), n_values)
+    return np.unique([float(f"{value:.3g}") for value in values])
