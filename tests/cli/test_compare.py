@@ -24,7 +24,7 @@ def call(table, monkeypatch):
         asked.update(options, model=model, data=data)
         raise pr.FitError("Stopped.")
 
-    monkeypatch.setattr("priorreg.comparison.compare.compare", record)
+    monkeypatch.setitem(vars(pr), "compare", record)
     return asked
 
 

@@ -36,7 +36,8 @@ main()
 
 
 def test_help_loads_nothing_heavier_than_numpy():
-    script = "import sys, numpy.random; before = set(sys.modules); from priorreg.cli import main; main(['compare', '--help']); "
+    script = "import sys, numpy.random; before = set(sys.modules); "
+    script += "from priorreg.cli import main; main(['compare', '--help']); "
     script += "print(*{name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, text=True).stdout
     assert "--intercept-prior" in out
@@ -92,3 +93,10 @@ def test_a_terminal_gets_a_live_line_during_a_silent_stage(monkeypatch):
         assert terminal.redrawn.wait(60)
     assert terminal.getvalue().startswith("\r0:") and "\n" not in terminal.getvalue()
     assert terminal.getvalue().split("\r")[-2].isspace()
+
+
+def test_every_command_has_help_and_convert_runs(run):
+    for command in ("compare", "predict", "sweep", "convert"):
+        assert command in run("--help").out
+        assert run(f"{command} --help").out.startswith(f"usage: priorreg {command}")
+    assert "Gaussian(sd=1" in run("convert sklearn.Ridge --alpha 4 --noise-sd 2").out

@@ -14,6 +14,7 @@ import xarray
 import priorreg as pr
 from priorreg.interop import codec, storage
 from priorreg.interop.saved_prior import SavedPrior
+from priorreg.model.terms import Terms
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINEAR = pr.Network(hidden=())
@@ -116,11 +117,28 @@ def test_a_comparison_comes_back_whole(comparison, again):
 
 
 @pytest.mark.parametrize(
+    ("study", "options"),
+    [
+        ("sweep", {"values": [0, 1, 10], "folds": 2, "draws": 100}),
+        ("sweep", {"values": [1, 10], "folds": 0, "posterior": False}),
+        ("compare_priors", {"priors": [pr.L2(1), pr.Gaussian(2)], "folds": 2, "draws": 100}),
+        ("trace_overfitting", {"paths": 1, "steps": 50}),
+    ],
+)
+def test_a_study_comes_back_whole(study, options, again):
+    result = getattr(pr, study)(RIDGE, X, Y, seed=0, **options)
+    loaded = again(result)
+    assert_same(loaded, result)
+    assert loaded.to_dict() == result.to_dict()
+
+
+@pytest.mark.parametrize(
     "model",
     [
         pr.Model(pr.Network((2, 3)), [pr.Gaussian(per_input=True), pr.Laplace(pr.HalfCauchy(1)), pr.Uniform(-1, 1)]),
         pr.Model(pr.Network((1,) * 11, bias=False), pr.ElasticNet(1, 2), likelihood=pr.StudentNoise(df=5)),
         pr.Model(pr.Polynomial(2), pr.Truncated(pr.L1(2.0), low=0), likelihood=pr.LaplaceNoise(pr.HalfNormal(1))),
+        pr.Model(pr.Network((), terms=Terms(2, centre=[1, 2, 3, 4]))),
         pr.Model(LINEAR, pr.L1L2([1, 2, 3, 4], 1), likelihood=pr.VaryingNoise(), scaling="robust"),
     ],
 )
@@ -185,7 +203,7 @@ def test_an_own_prior_predicts_without_its_class_and_refits_with_it(prior, again
     loaded = again(fit)
     assert isinstance(loaded.model.prior, SavedPrior)
     assert repr(loaded.model) == repr(fit.model)
-    assert repr(prior) in str(loaded)
+    assert repr(prior) in str(loaded) and "SavedPrior" not in str(loaded)
     assert np.array_equal(loaded.interval(X), fit.interval(X))
     with pytest.raises(pr.InputError, match=r"holds no code.*priors="):
         pr.fit_map(loaded.model, X, Y)

@@ -15,6 +15,8 @@ from priorreg.errors import FitError, InputError
 _COMMANDS = {
     "compare": "say whether the posterior predicts differently from the penalised fit",
     "predict": "predict new rows from a saved result, as CSV",
+    "sweep": "fit along a range of strengths or scales, and say which the data cannot tell apart",
+    "convert": "turn another library's penalty into a prior, or a prior into that library's penalty",
 }
 #: The status of a process that a closed pipe has ended.
 _CLOSED_PIPE = 141

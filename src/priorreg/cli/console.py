@@ -83,8 +83,13 @@ class Progress:
             _write(f"{label}\n")
 
     @contextmanager
-    def showing(self, label: str) -> Iterator[None]:
-        """Keep the live line going, from this label on, and give each warning or notice a line of its own."""
+    def showing(self, label: str, listed: bool = False) -> Iterator[None]:
+        """Keep the live line going, from this label on, and give each warning or notice a line of its own.
+
+        A pipe gets the label only if it is `listed`, so that bad input leaves nothing there but its error.
+        """
+        if listed:
+            self(label, 0.0)
         self._stage, started, done = label, time.monotonic(), threading.Event()
 
         def tick() -> None:

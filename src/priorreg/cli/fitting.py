@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -13,24 +13,25 @@ import priorreg as pr
 from priorreg.cli.console import Progress, say
 from priorreg.cli.model_options import add_model_arguments, build_model, given, wants_classes
 from priorreg.cli.table_options import add_file_arguments, add_table_arguments, read_test, read_training
-from priorreg.errors import InputError
+from priorreg.errors import FitError, InputError
 from priorreg.files import check_writable
 
 if TYPE_CHECKING:
     from priorreg.data import Dataset
 
 
-def add_fitting_arguments(parser: argparse.ArgumentParser) -> Any:
-    """Add the shared flags. The group that is returned is for the command's own."""
+def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
+    """Add the shared flags, and return a group with this title for the command's own."""
+    parser.usage = "%(prog)s TABLE --target NAME [options]"
+    parser.set_defaults(test=None)
     add_table_arguments(parser)
     add_model_arguments(parser)
-    own = parser.add_argument_group("judging")
-    rows = own.add_mutually_exclusive_group().add_argument
-    rows("--test", metavar="FILE", help="rows to judge on, read in the same way as the table")
-    rows("--folds", type=_folds, metavar="K", help="judge by refitting on K folds")
+    own = parser.add_argument_group(title)
 
     add = parser.add_argument_group("computing").add_argument
     add("--seed", type=int, metavar="N", help="repeats a result exactly (default: a fresh one, which is recorded)")
+    add("--chains", type=int, metavar="N", help="how many chains (default: 4)")
+    add("--draws", type=int, metavar="N", help="for each chain (default: until settled, or the budget ends)")
     add("--budget", type=float, metavar="X", help="a multiple of the default amount of work")
     add("--n-jobs", type=int, metavar="N", help="cores to use (default: all); it never changes the result")
     add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
@@ -42,12 +43,6 @@ def add_fitting_arguments(parser: argparse.ArgumentParser) -> Any:
     add("--quiet", action="store_true", help="show no progress")
     add_file_arguments(parser)
     return own
-
-
-def _folds(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor auto")
-    return text if text == "auto" else int(text)
 
 
 def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
@@ -63,7 +58,7 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
     with progress.showing("Reading the table"):
         data = read_training(args, wants_classes(args))
         model = build_model(args, classes=data.classes is not None)
-        options = given(args, "folds budget n_jobs drop_missing")
+        options = given(args, "folds chains draws budget n_jobs drop_missing")
         if args.test is not None:
             options["test"] = read_test(args, data)
     with progress.showing("Starting"), jobs_on(args.scheduler):
@@ -74,12 +69,19 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
         print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if args.json else result, flush=True)
     finally:  # a closed pipe must not cost the files
         if args.save is not None:
-            with progress.showing("Saving the result"):
+            with progress.showing("Saving the result", listed=True):
                 pr.save(result, args.save)
         if args.report is not None:
-            with progress.showing("Drawing the report"):
+            with progress.showing("Drawing the report", listed=True):
                 result.save_report(args.report)
     return result
+
+
+def check_draws(sampled: Iterable[Any]) -> None:
+    """Raise `FitError` if the diagnostics of any of these have failed."""
+    for part in sampled:
+        if part.diagnostics.status == "failed":
+            raise FitError(" ".join(map(str, part.diagnostics.problems)))
 
 
 def _same_file(first: str, second: str) -> bool:

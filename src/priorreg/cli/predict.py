@@ -33,12 +33,16 @@ def run(args: argparse.Namespace) -> int:
 
     fraction("--level", args.level)
     with Progress(args.quiet).showing("Predicting"):
-        fits = _fits(pr.load(args.saved), args.saved)
-        frame, columns = read_file(args.table, args), {}
+        result = pr.load(args.saved)
+        fits = _fits(result, args.saved)
+        frame = read_file(args.table, args)
+        columns: dict[str, Any] = {}
         for prefix, fit in fits.items():
             with blaming(args.table):
                 rows = fit.design.encoded(fit.design.features(frame))
                 columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}
+    if isinstance(result, pr.Sweep | pr.PriorTable):
+        say(f"note: These predictions are under the best prior, {fits['map_'].given_model.prior!r}.")
     for fit in fits.values():
         if isinstance(fit, pr.MapFit) and not fit.converged:
             say("warning: The saved point fit is not a mode; it did not converge.")
@@ -50,15 +54,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _fits(result: Any, path: str) -> dict[str, Any]:
     """The fits to predict from, by the prefix of their columns."""
-    if isinstance(result, pr.Comparison):
-        fits = {"posterior_": result.posterior, "map_": result.map_fit}
-    elif isinstance(result, pr.MapFit | pr.Posterior):
-        fits = {"": result}
-    else:
-        raise InputError(f"{path} holds a {type(result).__name__}, not one model; save the result of `compare`.")
+    from priorreg.interop.storage import leading_fits
+
+    fits = {f"{name}_": fit for name, fit in leading_fits(result).items()}
+    if not fits:
+        raise InputError(f"The {type(result).__name__} in {path} singles out no fit; save the result of `compare`.")
     if any(isinstance(fit, pr.Posterior) and fit.diagnostics.status == "failed" for fit in fits.values()):
         raise FitError(f"The posterior in {path} has no usable draws, so it cannot predict.")
-    return fits
+    return {"": result} if result in fits.values() else fits
 
 
 def _predictions(fit: Any, rows: Any, args: argparse.Namespace) -> dict[str, Any]:

@@ -16,28 +16,39 @@ from priorreg import priors
 from priorreg.arrays import Array
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
+from priorreg.comparison.loo import Loo
+from priorreg.comparison.overfitting import Losses, Overfitting
+from priorreg.comparison.prior_table import Entry, PriorTable
 from priorreg.comparison.result import Comparison
+from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import Estimate
 from priorreg.data import Columns, Dataset
 from priorreg.errors import InputError
 from priorreg.interop.labels import LABELS
-from priorreg.interop.saved_prior import SavedPrior
+from priorreg.interop.saved_prior import SavedPrior, class_name
 from priorreg.model import likelihoods
 from priorreg.model.design import Design
 from priorreg.model.functions import Network, Polynomial
 from priorreg.model.model import Model
 from priorreg.model.scaling import Scaler
+from priorreg.model.terms import Terms
 from priorreg.results.diagnostics import Diagnostics, Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
-RESULTS = (MapFit, Posterior, Comparison)
+RESULTS = (MapFit, Posterior, Comparison, Sweep, PriorTable, Overfitting)
 
 #: Every class that a file may hold. The keys are part of the format, and stay when a class moves or is renamed.
 CLASSES: dict[str, Any] = {
     "map_fit": MapFit,
     "posterior": Posterior,
     "comparison": Comparison,
+    "sweep": Sweep,
+    "loo": Loo,
+    "prior_table": PriorTable,
+    "prior_entry": Entry,
+    "overfitting": Overfitting,
+    "losses": Losses,
     "trial": Trial,
     "gaps": Gaps,
     "predictions": Predictions,
@@ -50,6 +61,7 @@ CLASSES: dict[str, Any] = {
     "scaler": Scaler,
     "model": Model,
     "network": Network,
+    "terms": Terms,
     "polynomial": Polynomial,
     "gaussian_noise": likelihoods.GaussianNoise,
     "laplace_noise": likelihoods.LaplaceNoise,
@@ -151,7 +163,7 @@ class Decoder:
 
     def __init__(self, buffer: Array, variable: Callable[[str], Array], own_priors: Iterable[Any] = ()) -> None:
         self._buffer, self._variable = buffer, variable
-        self._own_priors = {kind.__qualname__: kind for kind in (priors.Truncated, *own_priors)}
+        self._own_priors = {class_name(kind): kind for kind in (priors.Truncated, *own_priors)}
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):

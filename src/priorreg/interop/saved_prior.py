@@ -3,7 +3,6 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,11 @@ from priorreg.errors import InputError
 from priorreg.priors import Prior
 
 
-@dataclass(frozen=True, repr=False)
+def class_name(kind: type) -> str:
+    """Without a user's module, which differs between a script and its import."""
+    return "priorreg." * kind.__module__.startswith("priorreg.") + kind.__qualname__
+
+
 class SavedPrior(Prior):
     """Stands in for a prior whose class is not at hand. Predictions never need a prior's density.
 
@@ -23,14 +26,15 @@ class SavedPrior(Prior):
         unsaved: The text of each attribute that a file cannot hold, such as a function.
     """
 
-    name: str
-    text: str
-    settings: dict[str, Any] = field(compare=False)
-    unsaved: dict[str, str] = field(compare=False)
+    # Not a dataclass, since those are printed field by field and this must print as the prior did.
+    _fields = ("name", "text", "settings", "unsaved")
+
+    def __init__(self, name: str, text: str, settings: dict[str, Any], unsaved: dict[str, str]) -> None:
+        self.name, self.text, self.settings, self.unsaved = name, text, settings, unsaved
 
     @classmethod
     def of(cls, prior: Prior, can_store: Callable[[Any], bool]) -> "SavedPrior":
-        name, attributes = type(prior).__qualname__, dict(vars(prior))
+        name, attributes = class_name(type(prior)), dict(vars(prior))
         if dataclasses.is_dataclass(prior):  # its fields may be in slots
             attributes |= {part.name: getattr(prior, part.name) for part in dataclasses.fields(prior)}
         unsaved = {key: repr(value) for key, value in attributes.items() if not can_store(value)}
@@ -40,7 +44,8 @@ class SavedPrior(Prior):
                 "predict, but to fit it again you must create that prior yourself.",
                 stacklevel=2,
             )
-        return cls(name, repr(prior), {key: value for key, value in attributes.items() if key not in unsaved}, unsaved)
+        text = name if type(prior).__repr__ is object.__repr__ else repr(prior)
+        return cls(name, text, {key: value for key, value in attributes.items() if key not in unsaved}, unsaved)
 
     def restored(self, classes: dict[str, type[Prior]]) -> Prior:
         """The prior itself, if its class is among those given and all its attributes were saved."""
@@ -55,6 +60,12 @@ class SavedPrior(Prior):
     def log_density(self, theta: Any, xp: Any = np) -> Any:
         way_out = "put it in the model yourself" if self.unsaved else "pass its class, as in load(path, priors=[...])"
         raise InputError(f"The prior {self.text} was loaded from a file, which holds no code; {way_out}.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SavedPrior) and repr(vars(self)) == repr(vars(other))
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
     def __repr__(self) -> str:
         return self.text

@@ -15,10 +15,14 @@ from typing import IO, Any
 import numpy as np
 
 from priorreg import __version__
+from priorreg.comparison.prior_table import PriorTable
+from priorreg.comparison.result import Comparison
+from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path
 from priorreg.interop.codec import RESULTS, Decoder, Encoder
 from priorreg.priors import Prior
+from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
 #: Goes up whenever a saved class gains, loses or renames a field.
@@ -29,16 +33,33 @@ _SEAL_SIZE = len(_SEAL) + hashlib.sha256().digest_size
 _CHUNK = 2**20
 
 
+def leading_fits(result: Any) -> dict[str, Any]:
+    """The "posterior" and the "map" fit that stand for a result, where it has them. Of many, they are the best."""
+    posterior, fit = None, None
+    match result:
+        case Posterior():
+            posterior = result
+        case MapFit():
+            fit = result
+        case Comparison():
+            posterior, fit = result.posterior, result.map_fit
+        case Sweep() if result.choice:
+            posterior, fit = result.posteriors[result.choice.index], result.best_fit
+        case PriorTable():
+            entry = next(entry for entry in result.entries if entry.name == result.best.name)
+            posterior, fit = entry.posterior, entry.map_fit
+    return {name: found for name, found in (("posterior", posterior), ("map", fit)) if found is not None}
+
+
 def save(result: Any, path: str | PathLike[str]) -> None:
-    """Write a result to one file, whole or not at all. A comparison's file includes the rows of its table."""
+    """Write a result to one file, whole or not at all. Only a single fit leaves out its table's rows."""
     import xarray
 
     if not isinstance(result, RESULTS):
         names = ", ".join(kind.__name__ for kind in RESULTS)
         raise InputError(f"Cannot save a {type(result).__name__}; call save(result, path) with one of {names}.")
-    encoder, posterior = Encoder(), getattr(result, "posterior", result)
-    tree = xarray.DataTree()
-    if isinstance(posterior, Posterior):
+    encoder, tree = Encoder(), xarray.DataTree()
+    if posterior := leading_fits(result).get("posterior"):
         tree = posterior.to_datatree()
         layers = [f"posterior/{name}" for name in tree["posterior"].data_vars if name not in posterior.learned]
         encoder.refer(posterior.parameters, sorted(layers, key=_place_in_parameters))
@@ -46,7 +67,7 @@ def save(result: Any, path: str | PathLike[str]) -> None:
             for name, values in arrays.items():
                 encoder.refer(values, [f"{group}/{name}"])
     description = json.dumps(encoder.encode(result), separators=(",", ":")).encode()
-    contents = {"description": description, "arrays": encoder.buffer}
+    contents: dict[str, Any] = {"description": description, "arrays": encoder.buffer}
     tree["priorreg"] = xarray.Dataset(
         {name: (f"{name}_byte", np.frombuffer(content, np.uint8)) for name, content in contents.items()}
     )
