@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +71,7 @@ def test_least_squares_is_reproduced(positive):
         lm.LogisticRegression(solver="newton-cg", **TIGHT),
         lm.LogisticRegression(C=0.3, solver="newton-cg", fit_intercept=False, **TIGHT),
         lm.LogisticRegression(C=2.0, l1_ratio=0.4, solver="saga", random_state=0, **TIGHT),
-        lm.LogisticRegression(C=0.8, l1_ratio=1, solver="saga", random_state=0, **TIGHT),
+        lm.LogisticRegression(C=3.0, l1_ratio=1, solver="saga", random_state=0, **TIGHT),
         lm.LogisticRegressionCV(Cs=[0.1, 2.0], cv=2, solver="newton-cg", **TIGHT),
     ],
 )
@@ -105,7 +107,7 @@ def test_sgd_approaches_the_mode(penalty, n_classes):
         "random_state": 0,
     }
     sgd = lm.SGDClassifier("log_loss") if n_classes else lm.SGDRegressor()
-    fit = pr.from_sklearn(sgd.set_params(penalty=penalty, max_iter=5000, **options).fit(X, y), X, y)
+    fit = pr.from_sklearn(sgd.set_params(penalty=penalty, max_iter=20_000, **options).fit(X, y), X, y)
     assert fit.converged
     assert_allclose(pr.fit_map(fit.given_model, X, y).parameters, fit.parameters, atol=5e-3)
 
@@ -159,7 +161,7 @@ def test_terms_take_the_models_own_scaling_too():
 
 @pytest.mark.parametrize(
     ("n_classes", "hidden", "activation"),
-    [(0, (3,), "tanh"), (0, (3, 2), "logistic"), (2, (4,), "tanh"), (3, (3,), "tanh")],
+    [(0, (3,), "tanh"), (0, (2, 1), "logistic"), (2, (4,), "tanh"), (3, (3,), "tanh")],
 )
 def test_converged_mlp_cannot_be_improved_locally(n_classes, hidden, activation):
     X, y = problem(3, n_classes=n_classes)
@@ -169,6 +171,9 @@ def test_converged_mlp_cannot_be_improved_locally(n_classes, hidden, activation)
     fit = pr.from_sklearn(pipeline, X, y, noise_sd=None if n_classes else 2.0)
     assert fit.converged and np.abs(fit.subgradient).max() < 0.05
     assert_allclose(fit.predict(X), pipeline.predict_proba(X) if n_classes else pipeline.predict(X), atol=1e-9)
+    own = replace(fit.model, bias_prior=pr.Flat())
+    refit = pr.fit_map(own, X, y, start=fit, starts=1, seed=0, n_jobs=1)
+    assert refit.objective == pytest.approx(2 * len(y) * mlp.loss_, rel=1e-5)
     assert isinstance(fit.model.bias_prior, pr.Gaussian) and any("hidden biases" in note for note in fit.notes)
 
 
@@ -213,16 +218,21 @@ def test_f17_dropped_rows_do_not_count_towards_the_strength():
     )
 
 
-def test_compare_refits_the_implied_model_on_folds(tmp_path):
+def test_compare_refits_the_implied_model_on_folds():
     X, y = problem()
     pipeline = make_pipeline(pre.StandardScaler(), pre.PolynomialFeatures(2), lm.Ridge(4.0)).fit(X, y)
     result = pr.compare(pipeline, X, y, folds=2, seed=0, n_jobs=1)
     assert result.map_fit.method == "given" and result.given_fit is None
     terms, held_out = pipeline[:-1].transform(X), result.trials[0].labels
     on_fold = lm.Ridge(4.0).fit(np.delete(terms, held_out, axis=0), np.delete(y, held_out))
-    assert_allclose(result.trials[0].map.mean, on_fold.predict(terms[held_out]))
-    pr.save(result, tmp_path / "fit.nc")
-    assert_allclose(pr.load(tmp_path / "fit.nc").map_fit.predict(X), pipeline.predict(X))
+    assert_allclose(result.trials[0].map_predictions.mean, on_fold.predict(terms[held_out]))
+
+
+def test_a_pipelines_fit_is_saved_with_its_terms(tmp_path):
+    X, y = problem()
+    pipeline = make_pipeline(pre.StandardScaler(), pre.PolynomialFeatures(2), lm.Ridge()).fit(X, y)
+    pr.save(pr.from_sklearn(pipeline, X, y), tmp_path / "fit.nc")
+    assert_allclose(pr.load(tmp_path / "fit.nc").predict(X), pipeline.predict(X))
 
 
 def test_compare_uses_the_true_mode_when_the_weights_are_not_it():

@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def _convert(args: argparse.Namespace) -> list[Conversion]:
 
 def _plain(value: Any) -> Any:
     """Numbers for JSON, with None in place of infinity."""
-    return value if isinstance(value, bool) else np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(value).tolist()
 
 
 def _prior_dict(prior: Any) -> dict[str, Any]:
@@ -105,7 +106,7 @@ def _as_text(conversion: Conversion) -> str:
         f"  prior on the weights  {_in_words(conversion.prior)}",
         f"  biases and intercept  {_in_words(conversion.intercept_prior)}",
     ]
-    return "\n".join(lines + [f"  {note}" for note in conversion.notes])
+    return "\n".join(lines)
 
 
 def _listing(as_json: bool) -> str:
@@ -129,5 +130,6 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(_as_dict(first) | onward, indent=2))
     else:
         warning = ["Only the weights have the same prior. The intercept's differs, so the two fits will too."] * differs
-        print("\n\n".join([*map(_as_text, (first, *rest)), *warning]))
+        notes = dict.fromkeys(note for conversion in (first, *rest) for note in conversion.notes)
+        print("\n\n".join([*map(_as_text, (first, *rest)), *(textwrap.fill(note, 100) for note in (*warning, *notes))]))
     return 0
