@@ -22,6 +22,7 @@ _NAMES = {
     "training.descent": "StepDecay TrainingState train",
     "training.assess": "from_weights",
     "training.search": "fit_map",
+    "training.prune": "prune",
     "sampling.diagnostics": "diagnose",
     "sampling.prior_draws": "sample_prior",
     "sampling.pymc_model": "to_pymc",
