@@ -228,12 +228,12 @@ def compare(
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the result says so, and its verdict allows for it
-        fit = (
-            given
-            if given and given.converged
-            else pairing.point_fit(problem, seed, progress, given and given.parameters)
-        )
-        if given is not None and fit is not given:
+        if given is None:
+            fit = pairing.point_fit(problem, seed, progress)
+        elif given.converged:
+            fit, given = given, None
+        else:
+            fit = pairing.point_fit(problem, seed, progress, given.parameters)
             fit = dataclasses.replace(fit, notes=given.notes + fit.notes)
         if held_out is None:
             posterior = draw_posterior(problem, settings, seed, progress)
@@ -243,7 +243,6 @@ def compare(
         else:
             trial, posterior = pairing.trial(problem, fit, held_out, seed, False, progress)
             trials = [trial]
-        given = None if given is fit else given
         rows = problem.data.X[:MOST_JUDGED] if held_out is None else held_out[1]
         return Comparison(
             model=model,
@@ -259,5 +258,5 @@ def compare(
             versions={"python": platform.python_version()}
             | {name: version(name) for name in ("priorreg", "numpy", "numba", "nutpie", "pymc")},
             given_fit=given,
-            given_gap=given and pool([measure_gaps(given, posterior, rows, n_jobs)]),
+            given_gap=None if given is None else pool([measure_gaps(given, posterior, rows, n_jobs)]),
         )

@@ -148,7 +148,8 @@ class Comparison:
         fit, posterior = self.map_fit, self.posterior
         headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
         of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
-        result = {name: getattr(self, name) for name in headline.split()} | {
+        result: dict[str, Any] = {name: getattr(self, name) for name in headline.split()}
+        result |= {
             "model": repr(self.model),
             "target": self.data.target,
             "features": fit.feature_names,

@@ -13,6 +13,16 @@ LOG2_E = math.log2(math.e)
 
 
 @helper
+def _one_plus_exp2(target: Any, source: Any, start: int, n: int, rate: Any) -> None:
+    """A loop of its own, two vectors at a time, since an exponential is one long chain of dependent steps."""
+    v = lanes(source)
+    for k in range(start, start + n, 2 * v):
+        first, second = exp2(load(source, k) * rate), exp2(load(source, k + v) * rate)
+        store(target, k, first + 1.0)
+        store(target, k + v, second + 1.0)
+
+
+@helper
 def activate(plan: Any, values: Any, slopes: Any, n_nodes: int, n: int) -> None:
     """Replace values by their activations, and write the activations' derivatives to slopes."""
     v, width, shape = lanes(values), line(values), plan.shape
@@ -20,16 +30,13 @@ def activate(plan: Any, values: Any, slopes: Any, n_nodes: int, n: int) -> None:
     offset, steepness = splat(values, plan.offset), splat(values, plan.gain * plan.height)
     for start in range(0, n_nodes * width, width):
         if shape == Shape.LOGISTIC.value:
-            # Two short loops overlap their iterations better than one long one.
-            for k in range(start, start + n, v):
-                store(values, k, 1.0 + exp2(load(values, k) * rate))
+            _one_plus_exp2(values, values, start, n, rate)
             for k in range(start, start + n, v):
                 s = 1.0 / load(values, k)
                 store(values, k, s * height + offset)
                 store(slopes, k, (s - s * s) * steepness)
         elif shape == Shape.SILU.value:
-            for k in range(start, start + n, v):
-                store(slopes, k, 1.0 + exp2(load(values, k) * rate))
+            _one_plus_exp2(slopes, values, start, n, rate)
             for k in range(start, start + n, v):
                 s = 1.0 / load(slopes, k)
                 value = load(values, k) * s

@@ -117,7 +117,7 @@ def _exp2_series(degree: int) -> list[float]:
     if degree > 8:  # rounding in the fit would cost more than the two extra terms of the Taylor series
         return [math.log(2) ** k / math.factorial(k) for k in range(degree + 1)]
     fitted = Chebyshev.interpolate(lambda x: expm1(math.log(2) * x) / x, degree - 1, [-0.5, 0.500001])
-    return [1.0, *fitted.convert(kind=Polynomial).coef.tolist()]
+    return [1.0, *map(float, fitted.convert(kind=Polynomial).coef)]
 
 
 def _exp2(builder: Any, x: Any) -> Any:

@@ -20,7 +20,7 @@ class Network:
     With `terms`, its inputs are those terms in place of the features, and the model's scaling applies to them.
     """
 
-    hidden: tuple[int, ...] = (24,)
+    hidden: tuple[int, ...] = (32,)
     activation: str = "tanh"
     bias: bool = True
     terms: Terms | None = None

@@ -232,7 +232,8 @@ class Categorical(Likelihood):
     def log_probabilities(self, outputs: Array) -> Array:
         """Shape (..., row, class)."""
         if outputs.shape[-1] == 1:
-            return -np.logaddexp(0, np.concatenate([outputs, -outputs], axis=-1))
+            shared = -np.log1p(np.exp(-np.abs(outputs)))
+            return np.concatenate([shared - np.maximum(outputs, 0), shared + np.minimum(outputs, 0)], axis=-1)
         shifted = outputs - outputs.max(axis=-1, keepdims=True)
         return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
@@ -240,9 +241,10 @@ class Categorical(Likelihood):
         return self.log_probabilities(outputs)[..., np.arange(len(y)), y.astype(int)]
 
     def information_roots(self, outputs: Array, sd: Any) -> Array:
-        p = np.exp(self.log_probabilities(outputs))
         if outputs.shape[-1] == 1:
-            return np.sqrt(p[:, 0] * p[:, 1])[None, :, None]
+            half = np.exp(-0.5 * np.abs(outputs))
+            return (half / (1 + half * half))[None]
+        p = np.exp(self.log_probabilities(outputs))
         return np.sqrt(p).T[:, :, None] * (np.eye(p.shape[1])[:, None, :] - p)
 
     def draw(self, rng: np.random.Generator, outputs: Array, sd: Any) -> Array:

@@ -25,5 +25,5 @@ def triangular_root(X: Array, y: Array, ones: bool) -> Array:
     step = max(QR_ROWS, 4 * n_inputs)
     for start in range(0, n_rows, step):
         rows = np.hstack([X[start : start + step], extra[start : start + step]])
-        root = np.linalg.qr(np.vstack([root, rows]), mode="r")
+        root = np.asarray(np.linalg.qr(np.vstack([root, rows]), mode="r"))
     return root

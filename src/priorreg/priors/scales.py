@@ -30,10 +30,12 @@ class ScaleForm(NamedTuple):
         tails = self.normal * np.exp(np.minimum(2 * d, 600)) + self.cauchy * np.logaddexp(0, 2 * d)
         return self.linear * d - tails - self.square * d * d
 
-    def gradient(self, log_scale: Any) -> Any:
+    def derivatives(self, log_scale: Any) -> tuple[Any, Any]:
+        """The first and second, of `log_density`."""
         d = log_scale - self.centre
-        tails = 2 * self.normal * np.exp(np.minimum(2 * d, 600)) + self.cauchy * (1 + np.tanh(d))
-        return self.linear - tails - 2 * self.square * d
+        normal, turn = 2 * self.normal * np.exp(np.minimum(2 * d, 600)), np.tanh(d)
+        first = self.linear - normal - self.cauchy * (1 + turn) - 2 * self.square * d
+        return first, -2 * normal - self.cauchy * (1 - turn * turn) - 2 * self.square
 
 
 class ScalePrior(ABC):

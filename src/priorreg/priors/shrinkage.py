@@ -97,7 +97,10 @@ class Shrinkage(Prior):
     def to_pymc(self, name: str, shape: tuple[int, ...], value: Any = None) -> Any:
         import pytensor.tensor as pt
 
-        a, b = (pt.as_tensor(np.asarray(x, float)) for x in (self if value is None else self.at(1.0)).form()[:2])
+        a, b = (
+            pt.as_tensor(np.asarray(x, float))
+            for x in (self if value is None else self.at(1.0)).form(np.zeros(shape))[:2]
+        )
         if value is not None:
             a, b = a * value**self.scale_power, b * value**self.scale_power
         return self._variable(name, shape, lambda theta: -a * theta**2 - b * abs(theta) - log_normaliser(a, b, pt))

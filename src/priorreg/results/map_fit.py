@@ -60,7 +60,7 @@ class MapFit(Fitted):
     def live(self) -> list[Array]:
         """For each hidden layer, which nodes have a weight in and a weight out above 0.01."""
         large = [np.abs(weights) > LIVE_WEIGHT for weights in self.weights]
-        return [into.any(axis=0) & out.any(axis=1) for into, out in zip(large, large[1:], strict=False)]
+        return [np.logical_and(into.any(axis=0), out.any(axis=1)) for into, out in zip(large, large[1:], strict=False)]
 
     @property
     def live_nodes(self) -> list[int]:

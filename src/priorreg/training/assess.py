@@ -60,6 +60,8 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         excess = math.inf
         notes += (f"The classes are separable by {', '.join(terms)} under a flat prior, so no mode exists.",)
     loss, penalty = problem.losses(theta, log_scales)
+    if math.isfinite(excess) and problem.likelihood.loss in (Loss.SQUARED, Loss.ABSOLUTE, Loss.CLASSES):
+        excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))  # these losses end at zero
     return MapFit(
         model=problem.fixed_model(log_scales),
         given_model=problem.model,

@@ -29,6 +29,8 @@ class Evidence:
         forms = np.array([scale.prior.form() for scale in self.problem.scales]).reshape(-1, len(ScaleForm._fields))
         self._scale_priors = ScaleForm(*forms.T)
         self._anchors = anchors(self.problem)
+        size = np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)
+        self._least_log_sd = math.log(NOISE_FLOOR * size)
         self._xi: Array | None = None
         self.n_effective = self.log_evidence = math.nan
 
@@ -88,21 +90,20 @@ class Evidence:
         """Move the landscape's learned values one step, and return the longest move of a logarithm."""
         stresses, counts = self.measure(theta, curvature)
         now = self.landscape.log_scales
-        move, width = np.zeros(len(now)), LONGEST_MOVE
-        for _ in range(36 if len(now) else 0):  # bisection, since each slope falls as its value rises
-            width /= 2
-            slope = stresses * np.exp(-2 * move) - counts + self._scale_priors.gradient(now + move)
-            move += np.copysign(width, slope)
+        move = np.zeros(len(now))
+        for _ in range(40):  # Newton's method: each slope falls as its value rises
+            stress, (own, bend) = stresses * np.exp(-2 * move), self._scale_priors.derivatives(now + move)
+            step = (stress - counts + own) / np.maximum(2 * stress - bend, 1e-12)
+            last, move = move, (move + step.clip(-0.5, 0.5)).clip(-LONGEST_MOVE, LONGEST_MOVE)
+            if np.abs(move - last).max(initial=0.0) < 1e-5:
+                break
         new = now + damping * move
         if self.problem.learns_noise:
-            new[0] = max(
-                new[0],
-                math.log(NOISE_FLOOR * np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)),
-            )
+            new[0] = max(new[0], self._least_log_sd)
         self.landscape.log_scales = new
         return float(np.abs(new - now).max(initial=0.0))
 
-    def settle(self, theta: Array, tolerance: float = 1e-7) -> None:
+    def settle(self, theta: Array, tolerance: float = 1e-4) -> None:
         """Update until nothing moves, with the parameters held still."""
         landscape = self.landscape
         unit, unit_sd = landscape.curvature(theta), landscape.sd

@@ -28,6 +28,7 @@ class Landscape:
     def __init__(self, problem: Problem, log_scales: Array, dtype: Any = np.float64) -> None:
         self.problem, self.log_scales, self.dtype = problem, log_scales, dtype
         self.rounding = 0.0
+        self._last: tuple[Any, Any] = None, None  # the last point at which the kernel ran, and what it gave
 
     @cached_property
     def kernel(self) -> "Kernel":
@@ -59,8 +60,10 @@ class Landscape:
             residuals = (problem.root[:, -1] - problem.root[:, :-1] @ theta) / sd
             stress = float(residuals @ residuals)
             return -stress / 2 - problem.n_rows * math.log(sd), residuals @ problem.root[:, :-1] / sd, stress
-        value, gradient = self.kernel.evaluate(theta, math.log(sd))
-        return value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows
+        if (point := (theta.tobytes(), sd, self.rounding)) != self._last[0]:
+            value, gradient = self.kernel.evaluate(theta, math.log(sd))
+            self._last = point, (value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows)
+        return self._last[1]
 
     def value(self, theta: Array) -> float:
         value = self.problem.energy(theta, self.log_scales) - self.log_likelihood(theta)[0]

@@ -4,6 +4,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
+from priorreg.model.likelihoods import Loss
 from priorreg.priors import Form
 from priorreg.training.curvature import Curvature, LocalGaussian
 from priorreg.training.landscape import Landscape
@@ -76,6 +77,12 @@ def linear_mode(landscape: Landscape, theta: Array) -> Array:
         value, gain = new_value, value - new_value
         if gain <= NEGLIGIBLE * max(1, abs(value)) or (problem.is_least_squares and problem.closed_form):
             break
+        if (
+            gain < 1e-3
+            and problem.likelihood.loss is Loss.CLASSES
+            and not landscape.newton(theta, curvature)[1] > NEGLIGIBLE
+        ):
+            break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
     return theta
 
 

@@ -71,7 +71,8 @@ def polish(landscape: Landscape, theta: Array, n_rounds: int) -> tuple[Array, Ev
     learns_first = mode_depends_on_scales(landscape)
     if learns_first:
         theta = learn_scales(evidence, theta, 300 if linear else max(5, min(40, n_rounds // 3)), path)
-    elif problem.learns_noise:  # the mode is the same at any noise sd, but tolerances in nats are not
+    elif problem.learns_noise and not problem.is_least_squares:
+        # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(landscape, theta, 1, 1e-6, path)
         evidence.settle(theta, 1e-2)
     for rounding in ROUNDINGS if absolute else ():

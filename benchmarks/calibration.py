@@ -1,0 +1,101 @@
+"""Simulation-based calibration (Talts et al., 2018) of a small network under every prior and likelihood.
+
+Parameters are drawn from the prior and targets from the likelihood. If the sampler is right, the rank of each
+true quantity among the posterior's draws is uniform.
+"""
+
+import argparse
+import dataclasses
+
+import numpy as np
+from scipy import stats
+
+import priorreg as pr
+from benchmarks.common import publish
+from priorreg.jobs import run_jobs
+from priorreg.results.fitted import outputs_of
+
+SCALE, NOISE = pr.LogNormal(1, 0.5), pr.LogNormal(0.5, 0.4)
+CASES = [
+    (pr.Gaussian(1), pr.GaussianNoise(0.5), 0),
+    (pr.Gaussian(SCALE), pr.GaussianNoise(NOISE), 0),
+    (pr.Gaussian(SCALE, per_input=True), pr.GaussianNoise(NOISE), 0),
+    (pr.Laplace(1), pr.GaussianNoise(NOISE), 0),
+    (pr.Laplace(SCALE), pr.GaussianNoise(0.5), 0),
+    (pr.Uniform(-2, 2), pr.GaussianNoise(NOISE), 0),
+    (pr.ElasticNet(2, 1), pr.GaussianNoise(NOISE), 0),
+    (pr.L2(0.3), pr.GaussianNoise(NOISE), 0),
+    (pr.L1(0.6), pr.LaplaceNoise(NOISE), 0),
+    (pr.Gaussian(SCALE), pr.LaplaceNoise(0.5), 0),
+    (pr.Gaussian(1), pr.StudentNoise(NOISE), 0),
+    (pr.Laplace(SCALE), pr.StudentNoise(0.5), 0),
+    (pr.Gaussian(0.5), pr.VaryingNoise(), 0),
+    (pr.Gaussian(pr.LogNormal(0.5, 0.3)), pr.VaryingNoise(), 0),
+    (pr.Laplace(1), pr.Categorical(), 2),
+    (pr.Gaussian(SCALE), pr.Categorical(), 2),
+    (pr.Gaussian(1), pr.Categorical(), 3),
+    (pr.Gaussian(SCALE), pr.Categorical(), 3),
+]
+N_ROWS, N_KEPT = 15, 49
+
+
+def quantities(result, X, y):
+    """For each draw: a prediction, the log-likelihood, the size of the first weights, and any learned values."""
+    learned = [values.reshape(len(result.flat_draws), -1)[:, 0] for values in result.learned.values()]
+    outputs = outputs_of(result.design, result.flat_draws, X[:1])[:, 0, 0]
+    size = np.abs(result.weights[0]).sum(axis=(2, 3)).ravel()
+    return np.array([outputs, result.log_likelihood(X, y).sum(axis=-1).ravel(), size, *learned])
+
+
+def ranks(model, n_classes, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(N_ROWS, 2))
+    while True:  # a condition on the targets alone leaves ranks uniform
+        truth = pr.sample_prior(
+            model, X, np.arange(N_ROWS) % (n_classes or N_ROWS), draws=1, seed=int(rng.integers(2**31))
+        )
+        y = model.likelihood.draw(rng, outputs_of(truth.design, truth.flat_draws, X), truth.scaled_sds)[0]
+        if len(set(y)) >= n_classes:
+            break
+    posterior = pr.sample_posterior(model, X, y, chains=1, tune=200, draws=8 * N_KEPT, target_accept=0.9, seed=seed)
+    thinned = dataclasses.replace(
+        posterior,
+        parameters=posterior.parameters[:, ::8],
+        learned={name: values[:, ::8] for name, values in posterior.learned.items()},
+    )
+    return (quantities(thinned, X, y) < quantities(truth, X, y)).sum(axis=1)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--simulations", type=int, default=200)
+    n_simulations, rows, p_values = parser.parse_args().simulations, [], []
+    for index, (prior, likelihood, n_classes) in enumerate(CASES):
+        model = pr.Model(pr.Network((3,), "tanh"), prior, None, pr.Gaussian(1), likelihood, "none")
+        found = np.array(run_jobs(ranks, [(model, n_classes, 10_000 * index + k) for k in range(n_simulations)]))
+        p_values.append([stats.chisquare(np.bincount(column // 5, minlength=10)).pvalue for column in found.T])
+        label = f"`{likelihood!r}`" + (f", {n_classes} classes" if n_classes else "")
+        rows.append(
+            {
+                "Prior": f"`{prior!r}`",
+                "Likelihood": label,
+                "Tests": found.shape[1],
+                "Least p": f"{min(p_values[-1]):.3f}",
+            }
+        )
+        print(rows[-1], flush=True)
+    every = np.concatenate(p_values)
+    verdict = "passes" if every.min() > 0.05 / len(every) else "FAILS"
+    rows.append(
+        {
+            "Prior": f"All, {n_simulations} simulations each",
+            "Likelihood": f"{verdict} at 0.05 / {len(every)}",
+            "Tests": len(every),
+            "Least p": f"{every.min():.4f}",
+        }
+    )
+    publish("accuracy.md", "calibration", rows)
+
+
+if __name__ == "__main__":
+    main()

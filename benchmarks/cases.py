@@ -1,0 +1,63 @@
+"""The models and tables that speed is measured on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+import priorreg as pr
+
+
+@dataclass(frozen=True)
+class Case:
+    """`sd` is the prior's, or None to learn it. A table with one column is the wave; the rest are simulated."""
+
+    n_rows: int
+    n_columns: int
+    hidden: tuple
+    activation: str
+    sd: float | None
+    noise: float = 1.0
+    laplace: bool = False
+    classes: bool = False
+    draws: int = 500
+
+    @property
+    def sizes(self):
+        return (self.n_columns, *self.hidden, 1)
+
+    def __str__(self):
+        function = (
+            f"{self.sizes} {self.activation}".replace(", ", ",") if self.hidden else f"linear, {self.n_columns} columns"
+        )
+        prior = "learned" if self.sd is None else "Laplace" if self.laplace else "Gaussian"
+        return f"{function}, {self.n_rows:,} rows, {prior}" + ", two classes" * self.classes
+
+    def table(self):
+        if self.n_columns == 1:
+            X, y = pr.datasets.wave()
+            return stats.zscore(X), stats.zscore(y)
+        rng = np.random.default_rng(self.n_rows + self.n_columns)
+        X = stats.zscore(rng.normal(size=(self.n_rows, self.n_columns)) + 0.5 * rng.normal(size=(self.n_rows, 1)))
+        signal = np.sin(X @ rng.normal(size=(self.n_columns, 4)) / np.sqrt(self.n_columns) + rng.uniform(0, 6, 4))
+        y = stats.zscore(signal.sum(axis=1)) + self.noise * rng.normal(size=self.n_rows)
+        return X, 1 * (y > 0) if self.classes else stats.zscore(y)
+
+    def model(self):
+        prior = (pr.Laplace if self.laplace else pr.Gaussian)(sd=self.sd)
+        likelihood = pr.Categorical() if self.classes else pr.GaussianNoise()
+        return pr.Model(pr.Network(self.hidden, self.activation), prior, likelihood=likelihood)
+
+
+CASES = [
+    Case(1000, 20, (), "identity", 1.0, draws=1000),
+    Case(1000, 20, (), "identity", 0.3, laplace=True, draws=1000),
+    Case(100, 1, (8,), "centered_sigmoid", 3.0, draws=1000),
+    Case(100, 1, (8,), "tanh", None, draws=1000),
+    Case(100, 1, (10, 10, 10), "sigmoid", 2.0),
+    Case(1000, 8, (50,), "relu", 0.2, draws=250),
+    Case(1000, 8, (50,), "silu", None, draws=250),
+    Case(300, 5, (16,), "silu", 0.7, classes=True),
+    Case(300, 8, (128,), "centered_sigmoid", 0.5, draws=250),
+    Case(10_000, 4, (50,), "silu", 0.2, noise=5.0, draws=150),
+]

@@ -1,0 +1,84 @@
+"""The benchmark's models as a skilled user would write them in PyMC and NumPyro.
+
+Learned scales are non-centred, the data are already scaled, and nothing but the parameters is stored.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+
+def _outputs(case, X, parameter, activate):
+    values = X
+    for layer, (n_in, n_out) in enumerate(pairwise(case.sizes)):
+        last = layer == len(case.hidden)
+        values = values @ parameter(f"w{layer}", (n_in, n_out), float(f"{n_in**-0.5:.3g}"), False)
+        values = values + parameter(f"b{layer}", (n_out,), 1.0, last)
+        values = values if last else activate(values)
+    return values[..., 0]
+
+
+def predictions(case, X, draws):
+    """The outputs at some rows, shape (chain, draw, row), from a peer's draws by name."""
+    from priorreg.model.activations import ACTIVATIONS
+
+    def parameter(name, shape, *_):
+        values = np.asarray(draws[name], float)
+        values = values.reshape(*values.shape[:2], -1, shape[-1])
+        return values * np.asarray(draws[f"{name}_sd"])[..., None, None] if f"{name}_sd" in draws else values
+
+    return _outputs(case, X, parameter, lambda z: ACTIVATIONS[case.activation].apply(z, np))
+
+
+def pymc_model(case, X, y):
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    def parameter(name, shape, typical, intercept):
+        if intercept:
+            return pm.Flat(name, shape=shape)
+        if case.sd is None:
+            return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), 1.5)
+        if case.laplace:
+            return pm.Laplace(name, 0, case.sd / np.sqrt(2), shape=shape)
+        return pm.Normal(name, 0, case.sd, shape=shape)
+
+    activations = {
+        "tanh": pt.tanh,
+        "sigmoid": pt.sigmoid,
+        "centered_sigmoid": lambda z: pt.sigmoid(z) - 0.5,
+        "relu": lambda z: pt.maximum(z, 0),
+        "silu": lambda z: z * pt.sigmoid(z),
+        "identity": lambda z: z,
+    }
+    with pm.Model() as model:
+        outputs = _outputs(case, pt.as_tensor(X), parameter, activations[case.activation])
+        if case.classes:
+            pm.Bernoulli("y", logit_p=outputs, observed=y)
+        else:
+            pm.Normal("y", outputs, pm.HalfCauchy("noise", 1), observed=y)
+    return model
+
+
+def numpyro_model(case, X, y):
+    import jax
+    import numpyro
+    from numpyro import distributions as dist
+
+    def parameter(name, shape, typical, intercept):
+        if intercept:
+            return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), shape))
+        if case.sd is None:
+            scale = numpyro.sample(f"{name}_sd", dist.LogNormal(np.log(typical), 1.5))
+            return numpyro.sample(name, dist.Normal().expand(shape)) * scale
+        prior = dist.Laplace(0, case.sd / np.sqrt(2)) if case.laplace else dist.Normal(0, case.sd)
+        return numpyro.sample(name, prior.expand(shape))
+
+    def activate(z):
+        return jax.nn.sigmoid(z) - 0.5 if case.activation == "centered_sigmoid" else getattr(jax.nn, case.activation)(z)
+
+    outputs = _outputs(case, X, parameter, activate)
+    if case.classes:
+        numpyro.sample("y", dist.Bernoulli(logits=outputs), obs=y)
+    else:
+        numpyro.sample("y", dist.Normal(outputs, numpyro.sample("noise", dist.HalfCauchy(1))), obs=y)
