@@ -3,6 +3,15 @@
 from priorreg.reporting.figures.assumptions import plot_coefficients, plot_penalty, plot_prior, plot_prior_functions
 from priorreg.reporting.figures.fits import plot_boundary, plot_fits, plot_predictions
 from priorreg.reporting.figures.held_out import plot_calibration, plot_gaps, plot_score_gain
+from priorreg.reporting.figures.studies import (
+    plot_overfitting,
+    plot_prior_table,
+    plot_sweep_errors,
+    plot_sweep_evidence,
+    plot_sweep_paths,
+    plot_sweep_scores,
+    plot_sweep_sizes,
+)
 
 __all__ = [
     "plot_boundary",
@@ -10,9 +19,16 @@ __all__ = [
     "plot_coefficients",
     "plot_fits",
     "plot_gaps",
+    "plot_overfitting",
     "plot_penalty",
     "plot_predictions",
     "plot_prior",
     "plot_prior_functions",
+    "plot_prior_table",
     "plot_score_gain",
+    "plot_sweep_errors",
+    "plot_sweep_evidence",
+    "plot_sweep_paths",
+    "plot_sweep_scores",
+    "plot_sweep_sizes",
 ]

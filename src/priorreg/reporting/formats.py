@@ -20,6 +20,11 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
+def aligned(value: float) -> str:
+    """Four significant digits, zeros included, for a column of numbers."""
+    return number(value, 4) if math.isnan(value) or abs(value) >= 999.95 else f"{value:#.4g}"
+
+
 def beside(value: float, spread: float) -> str:
     """With as many digits as it takes to show two of `spread`."""
     if not (0 < spread < math.inf and math.isfinite(value)):
@@ -34,6 +39,8 @@ def with_error(estimate: Estimate) -> str:
     value, error = estimate
     if not math.isfinite(error) or not math.isfinite(value):
         return number(value)
+    if not error:
+        return f"{number(value)} ± 0"
     spread = max(error, abs(value) * 1e-4)
     return f"{beside(value, spread)} ± {beside(error, spread)}"
 
@@ -54,7 +61,7 @@ def brief(value: Any) -> str:
         return span(value).replace(",", "")
     if not dataclasses.is_dataclass(value):
         return type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
-    shown = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+    shown: Any = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
     fields = (f"{field.name}={brief(item)}" for field, item in shown if not np.array_equal(item, field.default))
     return f"{type(value).__name__}({', '.join(fields)})"
 

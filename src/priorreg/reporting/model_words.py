@@ -19,6 +19,10 @@ def usable(posterior: Posterior | None) -> Posterior | None:
     return None if posterior is None or posterior.diagnostics.status == "failed" else posterior
 
 
+def dropped_rows(n_dropped: int) -> list[str]:
+    return [f"Dropped for missing values: {counted(n_dropped, 'row')}."] if n_dropped else []
+
+
 def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
     function, design = fit.model.function, fit.design
     if isinstance(function, Polynomial):
@@ -28,7 +32,7 @@ def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
     else:
         kind = f"Network {'-'.join(map(str, design.sizes))} with {function.activation}"
     likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
-    dropped = f" Dropped for missing values: {counted(n_dropped, 'row')}." if n_dropped else ""
+    dropped = "".join(f" {sentence}" for sentence in dropped_rows(n_dropped))
     return (
         f"{kind}{'' if function.bias else ', no biases'}; {counted(design.n_parameters, 'parameter')}; {likelihood}; "
         f"{counted(fit.n_rows, 'row')} and {counted(len(fit.feature_names), 'feature')}; "
@@ -151,8 +155,11 @@ def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int
             row.append(_interval(low, draws.values[:, term].mean(), high))
         rows.append(row)
     parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)]
+    if either.classes is not None:
+        odds = "log odds of {1} against {0}".format(*either.classes) if len(either.classes) == 2 else "logits by class"
+        parts.append(f"Coefficients are {odds}.")
     if n_weights > most:
-        parts.append(f"These are the {most} largest of {n_weights:,} on scaled data; .coefficients has them all.")
+        parts.append(f"These are the {most} largest of {n_weights:,} on scaled data.")
     if fit and (n_zero := int((fit.weights[0] == 0).sum())):
         parts.append(f"The penalised fit sets {n_zero:,} of {counted(n_weights, 'weight')} to exactly zero.")
     return parts

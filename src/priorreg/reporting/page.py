@@ -8,14 +8,15 @@ import numpy as np
 from priorreg.comparison.result import Comparison
 from priorreg.conventions import equivalents, equivalents_basis
 from priorreg.errors import ImproperPosteriorError
+from priorreg.priors import Flat
 from priorreg.reporting.check_words import comparison_findings, tally
 from priorreg.reporting.figures import assumptions, fits, held_out
 from priorreg.reporting.figures.canvas import MOST_POINTS
 from priorreg.reporting.figures.slices import leading_columns
 from priorreg.reporting.formats import brief, counted, number
 from priorreg.reporting.model_words import block_label, coefficient_parts, model_sentence, prior_parts, usable
-from priorreg.reporting.parts import Code, Panel, Part, Section, Table
-from priorreg.reporting.repeat import comparison_code
+from priorreg.reporting.parts import Panel, Part, Section, Table
+from priorreg.reporting.repeat import closing_section, comparison_code
 from priorreg.reporting.summary import size_sentence
 from priorreg.reporting.verdict_words import has_failed, judged_on, score_table, verdict_section, widest_rows
 
@@ -115,17 +116,21 @@ def _prior_panels(result: Comparison) -> list[Part]:
         caption = f"The penalty on {names}: the negative log of that prior."
         panels.append(Panel(partial(assumptions.plot_penalty, result, name), caption, 2.4))
     rest = [f"The first {MOST_PRIORS} of {len(groups)} priors are drawn."] if len(groups) > MOST_PRIORS else []
-    return [panels, *rest] if panels else []
+    learned = ["The figures take learned values from the penalised fit."] if result.map_fit.learned else []
+    return [*learned, panels, *rest] if panels else []
 
 
-def _prior_functions(result: Comparison, name: str) -> Part:
+def _prior_functions(result: Comparison, leading: list[str]) -> Part:
     try:
         assumptions.prior_of(result, 1)
     except ImproperPosteriorError:
         return "No function can be drawn from this prior, since it is flat for some weights."
+    levels = dict(zip(result.data.columns.names, result.data.columns.levels, strict=True))
+    name = min(leading, key=lambda column: bool(levels[column]))
+    pinned = result.model.function.bias and result.model.intercept_prior == Flat()
     caption = (
-        f"Functions drawn from the prior, along {name}. If none could have made data like yours, "
-        "the penalty assumes something that you do not believe."
+        f"Functions drawn from the prior, along {name}{', and pinned at the centre of the data' * pinned}. "
+        "If none could have made data like yours, the penalty assumes something that you do not believe."
     )
     return [Panel(partial(assumptions.plot_prior_functions, result, name), caption, 2.9, wide=True)]
 
@@ -155,18 +160,11 @@ def _coefficients(result: Comparison) -> list[Part]:
     return parts
 
 
-def provenance(seed: int, versions: dict[str, str], command: str | None, code: str) -> list[Part]:
-    """The closing parts of every report."""
-    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
-    return [f"Seed {seed}; {listed}.", *([Code(command)] if command else []), Code(code)]
-
-
 def comparison_page(result: Comparison) -> list[Section]:
     fit, leading = result.map_fit, leading_columns(result, MOST_EFFECTS)
     verdict, findings = verdict_section(result), comparison_findings(result, passes=True)
-    assumed = [*prior_parts(fit, result.posterior), *_prior_panels(result), _prior_functions(result, leading[0])]
+    assumed = [*prior_parts(fit, result.posterior), *_prior_panels(result), _prior_functions(result, leading)]
     model = f"{model_sentence(fit, result.data.n_dropped)} {size_sentence(fit)}"
-    repeat = provenance(result.seed, result.versions, result.command, comparison_code(result))
     return [
         replace(verdict, parts=[*verdict.parts, INTRODUCTION]),
         _fits(result, leading),
@@ -176,5 +174,5 @@ def comparison_page(result: Comparison) -> list[Section]:
         Section("The same penalty in other libraries", _other_libraries(result)),
         Section("Coefficients", _coefficients(result)),
         Section("Checks", [tally(findings), *findings]),
-        Section("Model and how to repeat it", [model, *fit.notes, *repeat]),
+        closing_section(result, [model, *fit.notes], comparison_code(result)),
     ]

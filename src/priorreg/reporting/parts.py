@@ -7,6 +7,7 @@ from typing import Any
 from priorreg.results.diagnostics import Finding
 
 MODE, POSTERIOR = "Penalised fit", "Posterior"
+PHONE_LETTERS = 46
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,13 @@ class Table:
     rows: Sequence[Sequence[str]]
     n_text: int = 1
     folded_under: str = ""
+
+    @property
+    def fits_a_phone(self) -> bool:
+        """Whether the columns can stand side by side, with each as narrow as its longest word."""
+        columns = zip(self.header, *self.rows, strict=True)
+        words = (" ".join(column).replace(" to ", "_to_").replace("± ", "±_").split() for column in columns)
+        return self.n_text < 4 and sum(min(max(map(len, each), default=0), 28) + 1 for each in words) <= PHONE_LETTERS
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from priorreg.reporting.parts import Panel
 
 #: In inches. Lettering stays legible when either is shown at the width of a phone.
-WIDTH, WIDE = 4.3, 5.4
+WIDTH, WIDE = 4.3, 5.0
 STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so it can show any script
     "svg.hashsalt": "priorreg",

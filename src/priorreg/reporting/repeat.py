@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 
 import priorreg
+from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
+from priorreg.comparison.study import Study
+from priorreg.comparison.sweep_result import Sweep
+from priorreg.reporting.parts import Code, Part, Section
 from priorreg.training.rules import RULES
+
+WIDTH = 96
 
 
 class Source:
     """Spells values as Python. What has no spelling becomes a name, listed in `needs`, that the user supplies."""
 
-    def __init__(self, *needs: str) -> None:
-        self.needs = list(needs)
+    def __init__(self) -> None:
+        self.needs = ["X", "y"]
 
     def need(self, name: str) -> str:
         self.needs += [name] * (name not in self.needs)
@@ -45,28 +52,64 @@ class Source:
         return "model = pr.Model(\n" + "".join(f"    {argument},\n" for argument in self.arguments(model)) + ")"
 
     def options(self, options: dict[str, Any]) -> list[str]:
-        """A result records NumPy's integers and users' functions by their reprs."""
+        """A result records NumPy's integers by their reprs, and a user's objects by a text."""
         spelled = []
         for name, value in options.items():
             if isinstance(value, str) and (digits := re.fullmatch(r"np\.\w+\(([\d.e+-]+|True|False)\)", value)):
                 spelled.append(f"{name}={digits[1]}")
-            elif name == "fitter" and value not in ("search", *RULES):
-                spelled.append(f"fitter={self.need('fitter')}")
+            elif isinstance(value, str) and name != "backend" and value not in ("search", *RULES):
+                spelled.append(f"{name}={self.need(name)}")
             else:
                 spelled.append(f"{name}={self.of(value)}")
         return spelled
 
-    def script(self, *lines: str) -> str:
-        return "\n".join(["import priorreg as pr", "", f"# With your own {', '.join(self.needs)}:", *lines])
+    def script(self, function: str, result: Comparison | Study, arguments: list[str], first: str = "model") -> str:
+        """The model, and the call with these arguments besides the table, the result's options and its seed."""
+        model = self.model(result.model)
+        arguments = [f"{first}, X, y", *arguments, *self.options(result.options), f"seed={result.seed}"]
+        call = f"result = pr.{function}({', '.join(arguments)})"
+        if len(call) > WIDTH:
+            call = f"result = pr.{function}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+        return f"import priorreg as pr\n\n# With your own {', '.join(self.needs)}:\n{model}\n{call}"
+
+    def test_rows(self, has_targets: bool = True) -> str:
+        return f"test=({self.need('X_test')}, {self.need('y_test') if has_targets else None})"
 
 
 def comparison_code(result: Comparison) -> str:
     """The call of `compare`. A fit that the user handed over is theirs to supply again."""
-    source, fit = Source("X", "y"), result.map_fit
-    lines, searched = [source.model(result.model)], result.options.get("fitter", "search") == "search"
+    source, fit = Source(), result.map_fit
+    searched = result.options.get("fitter", "search") == "search"
     handed_over = result.given_fit is not None or fit.seed != result.seed or (searched and fit.method != "search")
-    arguments = [source.need("fit") if handed_over else "model", "X", "y"]
-    if not result.n_folds:
-        arguments.append(f"test=({source.need('X_test')}, {None if result.rows.y is None else source.need('y_test')})")
-    arguments += [*source.options(result.options), f"seed={result.seed}"]
-    return source.script(*lines, f"result = pr.compare({', '.join(arguments)})")
+    test = [] if result.n_folds else [source.test_rows(result.rows.y is not None)]
+    return source.script("compare", result, test, source.need("fit") if handed_over else "model")
+
+
+def sweep_code(sweep: Sweep) -> str:
+    source = Source()
+    vary = [f"vary={source.need('vary')}"] if sweep.quantity == "value" else []
+    return source.script("sweep", sweep, [f"values={source.of(sweep.values)}", *vary])
+
+
+def priors_code(table: PriorTable) -> str:
+    source, priors = Source(), ""
+    for entry in table.entries:
+        alone = entry.model == dataclasses.replace(table.model, prior=entry.model.prior)
+        priors += f"        {entry.name!r}: {source.of(entry.model.prior if alone else entry.model)},\n"
+    test = [] if table.n_folds else [source.test_rows()]
+    return source.script("compare_priors", table, [f"priors={{\n{priors}    }}", *test])
+
+
+def overfitting_code(result: Overfitting) -> str:
+    source = Source()
+    given = {"truth": result.expected_name == "expected", "fits": set(result.marks) - {"MAP fit", "posterior mean"}}
+    arguments = [f"{name}={source.need(name)}" for name, used in given.items() if used and name not in result.options]
+    unsampled = result.posterior_status is None and "posterior" not in result.options
+    return source.script("trace_overfitting", result, arguments + ["posterior=False"] * unsampled)
+
+
+def closing_section(result: Comparison | Study, about: list[Part], code: str) -> Section:
+    """How every report ends."""
+    versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+    codes = [Code(text) for text in (result.command, code) if text]
+    return Section("Model and how to repeat it", [*about, f"Seed {result.seed}; {versions}.", *codes])

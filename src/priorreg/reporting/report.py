@@ -4,7 +4,10 @@ from functools import singledispatch
 from os import PathLike
 from typing import Any
 
+from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
+from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path, check_writable
 from priorreg.jobs import one_blas_thread
@@ -12,6 +15,7 @@ from priorreg.reporting.markup import render
 from priorreg.reporting.page import comparison_page
 from priorreg.reporting.parts import Section
 from priorreg.reporting.pictures import as_data_uri
+from priorreg.reporting.study_pages import overfitting_page, priors_page, sweep_page
 
 
 @singledispatch
@@ -20,6 +24,9 @@ def _sections(result: Any) -> list[Section]:
 
 
 _sections.register(Comparison, comparison_page)
+_sections.register(Sweep, sweep_page)
+_sections.register(PriorTable, priors_page)
+_sections.register(Overfitting, overfitting_page)
 
 
 def as_page(result: Any) -> str:

@@ -4,6 +4,7 @@ from functools import singledispatch
 from typing import Any
 
 from priorreg.comparison.result import Comparison
+from priorreg.comparison.study import Study
 from priorreg.errors import InputError
 from priorreg.reporting.check_words import comparison_findings, mode_findings, sampler_findings
 from priorreg.reporting.formats import number
@@ -57,3 +58,10 @@ def _(result: Comparison) -> list[Section]:
         Section("Coefficients", coefficient_parts(fit, posterior, MOST_TERMS)),
         Section("Checks", comparison_findings(result)),
     ]
+
+
+@summarise.register
+def _(study: Study) -> list[Section]:
+    from priorreg.reporting.study_words import summarise_study  # it loads the fitters, which a fit can do without
+
+    return summarise_study(study)

@@ -18,7 +18,6 @@ HEADLINES = {
 REASONS = {
     "near_tolerance": (
         "The gap is within two standard errors of the tolerance.",
-        "Judge more rows, with more `folds` or a larger `test` table, or raise `budget`. "
         "If a gap of this size would not matter to you, keep the penalised fit.",
     ),
     "chains_disagree": (
@@ -30,7 +29,7 @@ REASONS = {
         'Train for longer, or use `fitter="search"` with a higher `budget` or a narrower prior.',
     ),
     "posterior_failed": (
-        "Sampling failed, so there is no posterior to compare with.",
+        "Sampling failed, so the fits cannot be compared.",
         "Follow the advice under Checks and run again. Do not use these draws.",
     ),
 }
@@ -55,10 +54,10 @@ def judged_on(result: Comparison) -> str:
 
 def _gap(result: Comparison) -> str:
     gap = Estimate(result.gap, result.gap_error)
-    side = ("close to", "above", "below")[gap.side_of(result.tolerance)]
+    side = ("not clearly above or below", "above", "below")[gap.side_of(result.tolerance)]
     return (
         f"{with_error(gap)} nats a row, {side} the tolerance of {number(result.tolerance)}. "
-        "That is the log score you can expect to lose by using the penalised fit."
+        "If the model is right, that is the log score you lose by using the penalised fit."
     )
 
 
@@ -93,8 +92,17 @@ def _trust(result: Comparison) -> str:
     return f"Judged on {judged_on(result)}. The mode search and the sampler both converged."
 
 
+def _more_evidence(result: Comparison) -> str:
+    if len(result.trials) < result.n_folds:
+        return f"Judge more rows with `folds={result.n_folds}`, or raise `budget`."
+    rows = "more data" if result.n_folds else "more `test` rows, which need no targets"
+    return f"To settle it, give {rows}, or raise `budget`."
+
+
 def _next_step(result: Comparison) -> str:
-    if result.reason:
+    if result.reason == "near_tolerance":
+        step = f"{_more_evidence(result)} {REASONS[result.reason][1]}"
+    elif result.reason:
         step = REASONS[result.reason][1]
     elif result.verdict == "agree":
         step = "Keep the penalised fit: it is cheaper, and predicts much the same on rows like these."
@@ -138,7 +146,7 @@ def score_table(result: Comparison) -> list[Part]:
     sides = {"map": MODE} | ({} if has_failed(result) else {"posterior": POSTERIOR, "difference": "Difference"})
     scores = result.scores
     rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
-    return [Table(["", *sides.values()], rows)]
+    return [Table(["Mean ± error", *sides.values()], rows)]
 
 
 def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
@@ -150,24 +158,24 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
         return ["No judged row shows a gap."]
     n_half = int(np.searchsorted(np.cumsum(gaps[order]), total / 2)) + 1
     only = result.map_fit.feature_names if rows.features.shape[1] == 1 else ()
-    header = ["Row", *(["Class"] if classes is not None else []), *only]
-    header += [] if rows.y is None else [target if classes is None else "Observed"]
+    labels = ["Row"] if classes is None else ["Row", "Class", *["Observed"] * (rows.y is not None)]
+    header = [*labels, *only, *[target] * (classes is None and rows.y is not None)]
     table = []
     for row in order[:most]:
         means = np.array([rows.map.mean[row], rows.posterior.mean[row]])
         features = [number(rows.features[row, 0], 4) for _ in only]
         if classes is None:
             observed = [] if rows.y is None else [rows.y[row]]
-            spread = float(rows.map.high[row] - rows.map.low[row])  # type: ignore[index]
-            cells = features + [beside(value, spread / 3) for value in (*observed, *means)]
+            spread = float(np.median(rows.map.high - rows.map.low))  # type: ignore[operator]
+            cells = features + [beside(value, spread / 10) for value in (*observed, *means)]
         else:
             moved = 1 if len(classes) == 2 else int(np.abs(means[1] - means[0]).argmax())
             seen = [] if rows.y is None else [str(classes[int(rows.y[row])])]
-            cells = [str(classes[moved]), *features, *seen, *(f"{p:.3f}" for p in means[:, moved])]
+            cells = [str(classes[moved]), *seen, *features, *(f"{p:.3f}" for p in means[:, moved])]
         table.append([str(rows.labels[row]), *cells, f"{gaps[row] / total:.1%}"])
     shown = "mean prediction" if classes is None else "probability for the class named"
     return [
         f"Half of the gap comes from {n_half:,} of the {counted(len(gaps), 'judged row')}. "
         f"These rows carry the most, shown with each fit's held-out {shown}.",
-        Table([*header, MODE, POSTERIOR, "Share of gap"], table, 1 + (classes is not None)),
+        Table([*header, MODE, POSTERIOR, "Share of gap"], table, len(labels)),
     ]

@@ -67,7 +67,10 @@ def penalties(block: Block, grid: Array) -> Array:
 def _values(result: Comparison, group: list[Block]) -> tuple[dict[str, Array], Array]:
     """Each fit's parameters in these blocks, and a grid that spans them and the prior."""
     columns = np.concatenate([np.arange(block.span.start, block.span.stop) for block in group])
-    values = {name: fit.flat_draws[:, columns].ravel() for name, fit in both_fits(result, 200).items()}
+    values = {
+        name: fit.flat_draws[:, columns].ravel()
+        for name, fit in both_fits(result, max(50, 40_000 // len(columns))).items()
+    }
     ends = [*np.quantile(values[MODE], [0, 1]), *np.quantile(values.get(POSTERIOR, values[MODE]), [0.005, 0.995])]
     sizes = np.geomspace(1e-9, 1e9, 400)
     for sign in (-1, 1):
@@ -120,14 +123,14 @@ def plot_penalty(result: Comparison, block: str = "weights_0", *, ax: Axes | Non
 
 
 def prior_of(result: Comparison, draws: int) -> Posterior:
-    """Draws from the prior of the model as it was given. It raises if some weights are flat."""
-    return sample_prior(result.model, result.data, draws=draws, seed=result.seed)
+    """Draws from the penalised fit's prior, with its learned values fixed. It raises if some weights are flat."""
+    return sample_prior(result.map_fit.model, result.data, draws=draws, seed=result.seed)
 
 
 def plot_prior_functions(
     result: Comparison, feature: str | int | None = None, *, label: Any = None, draws: int = 15, ax: Axes | None = None
 ) -> Axes:
-    """Functions drawn from the prior, along one column. `feature` and `label` are as for `plot_fits`."""
+    """Functions from the penalised fit's prior, along one column. `feature` and `label` are as for `plot_fits`."""
     ax = axes_for(ax, result)
     data, along = result.data, slice_along(result, feature)
     shown = class_shown(result, along, label)
@@ -140,7 +143,7 @@ def plot_prior_functions(
             ax.plot(data.X[rows, 0], data.y[rows], color=GREY, label="Training rows", **DOTS)
         else:
             ax.axhspan(data.y.min(), data.y.max(), color=GREY, alpha=0.15, linewidth=0, label="Range of the target")
-        # A learned scale has heavy tails, and its wildest draws would flatten all the others.
+        # The wildest draws may leave the frame, or they would flatten all the others.
         low = min(np.quantile(curves.min(axis=1), 0.2), data.y.min())
         high = max(np.quantile(curves.max(axis=1), 0.8), data.y.max())
         ax.set_ylim(low - (high - low) / 10, high + (high - low) / 10)
@@ -159,7 +162,7 @@ def plot_coefficients(result: Comparison, *, most: int = 20, ax: Axes | None = N
     zero = modes == 0
     ax.plot(modes[~zero], places[~zero] - 0.15, label=MODE, markersize=5, **MARKS[MODE])
     if zero.any():
-        hollow = MARKS[MODE] | {"marker": "s", "markerfacecolor": "white", "markersize": 5}
+        hollow: dict[str, Any] = MARKS[MODE] | {"marker": "s", "markerfacecolor": "white", "markersize": 5}
         ax.plot(modes[zero], places[zero] - 0.15, label="Exactly 0", **hollow)
     if posterior:
         draws = terms_of(thinned(posterior, 4000), scaled=True).values[:, terms]

@@ -18,7 +18,6 @@ from priorreg.results.posterior import Posterior
 #: From Okabe and Ito's palette for colour-blind readers. Lines and markers differ in shape as well.
 ORANGE, BLUE, GREEN, PINK, SKY, AMBER = "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
 INK, GREY = "#222222", "#8a8a8a"
-COLOURS = {MODE: ORANGE, POSTERIOR: BLUE}
 LINES: dict[str, dict[str, Any]] = {
     MODE: {"color": ORANGE, "linestyle": (0, (4, 1.5)), "linewidth": 1.8, "zorder": 4},
     POSTERIOR: {"color": BLUE, "linewidth": 1.8, "zorder": 3},
@@ -51,6 +50,11 @@ def literal(text: Any, most: int = 44) -> str:
     return text.replace("$", r"\$")
 
 
+def entry(text: Any) -> str:
+    """A user's text for a legend, which would drop it if it began with an underscore."""
+    return f" {literal(text, 14)}"
+
+
 def finish(ax: Axes, x: str, y: str, columns: int = 3) -> Axes:
     """Label the axes, and put a legend above them, where it hides nothing."""
     ax.set(xlabel=x, ylabel=y)
@@ -61,9 +65,9 @@ def finish(ax: Axes, x: str, y: str, columns: int = 3) -> Axes:
     return ax
 
 
-def name_rows(ax: Axes, names: Sequence[str]) -> None:
+def name_rows(ax: Axes, names: Sequence[str], most: int = 26) -> None:
     """Name the positions 0, 1, ... from the top down."""
-    ax.set_yticks(range(len(names)), [literal(name, 22) for name in names], fontsize="small")
+    ax.set_yticks(range(len(names)), [literal(name, most) for name in names], fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 

@@ -21,6 +21,7 @@ from priorreg.reporting.figures.canvas import (
     PINK,
     axes_for,
     both_fits,
+    entry,
     finish,
     literal,
     some,
@@ -86,16 +87,15 @@ def plot_fits(
         if name == POSTERIOR:
             ax.fill_between(along.x, low, high, color=BLUE, alpha=0.18, linewidth=0)
         elif kind == "observation":
-            ax.plot(along.x, np.transpose([low, high]), **LINES[name] | {"linewidth": 0.8})
+            ax.plot(along.x, np.transpose([low, high]), **dict(LINES[name], linewidth=0.8))
     return label_slice(ax, result, along, shown)
 
 
 def _mark_classes(ax: Axes, features: Array, codes: Array, classes: Array) -> None:
     marks = zip(cycle("o^sDvP*<>"), cycle((INK, GREEN, PINK, GREY)), classes, strict=False)
     for code, (marker, colour, name) in enumerate(marks):
-        # A legend drops labels that start with an underscore, so each starts with a space.
-        label = f" {literal(name, 14)}" if len(classes) <= MOST_NAMED_CLASSES else None
-        ax.plot(*features[codes == code].T, color=colour, label=label, **DOTS | {"marker": marker, "markersize": 4})
+        label = entry(name) if len(classes) <= MOST_NAMED_CLASSES else None
+        ax.plot(*features[codes == code].T, color=colour, label=label, **dict(DOTS, marker=marker, markersize=4))
 
 
 def plot_boundary(result: Comparison, *, ax: Axes | None = None) -> Axes:

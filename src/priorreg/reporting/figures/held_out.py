@@ -1,5 +1,7 @@
 """The gap, the scores and the calibration on the judged rows."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -48,6 +50,8 @@ def plot_gaps(result: Comparison, *, ax: Axes | None = None) -> Axes:
     if gaps.max() > 30 * max(result.tolerance, np.median(gaps)):
         ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(result.tolerance)))
         ax.yaxis.set_major_formatter("{x:g}")
+        ax.locator_params(axis="y", numticks=6)
+        ax.set_ylim(top=3 * gaps.max())
     ax.set_ylim(bottom=0)
     return finish(ax, label, "Gap (nats)")
 
@@ -90,7 +94,7 @@ def plot_calibration(result: Comparison, *, ax: Axes | None = None) -> Axes:
     if result.data.classes is not None:
         for name, predictions in sides.items():
             chance, share, error = _reliability(predictions, rows.y)
-            style = LINES[name] | {"marker": MARKS[name]["marker"], "linewidth": 1.3, "markersize": 5}
+            style: dict[str, Any] = LINES[name] | {"marker": MARKS[name]["marker"], "linewidth": 1.3, "markersize": 5}
             ax.plot(chance, share, label=name, **style)
             ax.vlines(
                 chance, np.maximum(share - 2 * error, 0), np.minimum(share + 2 * error, 1), style["color"], lw=0.7
