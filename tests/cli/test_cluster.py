@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 
 import pytest
 
@@ -42,8 +43,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(table, run, tmp_pa
 def test_a_cluster_that_is_empty_or_gone_is_bad_input(table, run, monkeypatch):
     monkeypatch.setattr("priorreg.cli.cluster.PATIENCE", 2.0)
     with local_cluster(n_workers=0) as cluster:
-        line = f"{NETWORK} --scheduler {cluster.scheduler_address}"
-        empty = run(line)
-    gone = run(line)
+        empty = run(f"{NETWORK} --scheduler {cluster.scheduler_address}")
+    with socket.socket() as deaf:  # holds a port without listening on it
+        deaf.bind(("127.0.0.1", 0))
+        gone = run(f"{NETWORK} --scheduler tcp://127.0.0.1:{deaf.getsockname()[1]}")
     assert (empty.status, gone.status) == (2, 2)
     assert "has no workers" in empty.err and "No Dask scheduler answers" in gone.err
