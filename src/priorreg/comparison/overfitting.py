@@ -89,7 +89,7 @@ class Overfitting(Study):
     @property
     def share_overfitting(self) -> float | None:
         """Of the posterior's draws."""
-        return self.cloud and float(np.mean(self.cloud.training < self.threshold))
+        return float(np.mean(self.cloud.training < self.threshold)) if self.cloud else None
 
     def to_dict(self) -> dict[str, Any]:
         """The whole diagram, ready for `json.dumps`."""
@@ -220,7 +220,9 @@ def trace_overfitting(
         fits: More fits of the same rows to mark, by name.
         n_jobs, drop_missing, progress: As for `fit_map`.
     """
-    options = changed_options(trace_overfitting, locals(), "paths steps method step_size drop_missing")
+    options = changed_options(
+        trace_overfitting, locals(), "paths steps method step_size drop_missing", "validation truth posterior fits"
+    )
     seed, settings, notes = seed_or_fresh(seed), Settings(n_jobs=n_jobs), []
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}
@@ -250,7 +252,7 @@ def trace_overfitting(
         marks = {"MAP fit": axes.of_fit(find_mode(problem, seed, n_jobs=n_jobs, progress=progress))} | marks
 
         drawn = draw_posterior(problem, settings, seed, progress) if posterior is True else posterior or None
-        status, cloud = drawn and drawn.diagnostics.status, None
+        status, cloud = drawn.diagnostics.status if drawn else None, None
         if drawn and status != "failed":
             marks.setdefault("posterior mean", axes.of_fit(drawn))
             cloud = axes.of_draws(drawn.design, drawn.flat_draws[:: -(-len(drawn.flat_draws) // N_CLOUD)])

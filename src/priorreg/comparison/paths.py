@@ -8,11 +8,15 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.comparison.folds import training_part
 from priorreg.comparison.row_errors import error_pieces
-from priorreg.data import Dataset
+from priorreg.comparison.squares_path import squares_path
 from priorreg.jobs import child_seed
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
+from priorreg.priors import Form
 from priorreg.results.map_fit import MapFit
+from priorreg.training.assess import TOLERANCE
+from priorreg.training.landscape import Landscape
+from priorreg.training.linear import linear_mode, refine
 from priorreg.training.search import find_mode
 
 #: The standard errors of a long table are estimated from about this many of its rows.
@@ -21,7 +25,7 @@ KEPT_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """Parameters (value, parameter), and whether each is a mode. On all rows it has `fits`; on a fold it has
+    """Parameters (value, parameter), and whether each is a mode. A search also gives `fits`. On a fold it has
     the summed held-out error at each value, and the errors (value, row) of some or all of those rows.
     """
 
@@ -34,12 +38,22 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """The models to fit, the order to fit them in, and how hard to search."""
+    """The models to fit, the order to fit them in, and how hard to search. `penalties` allow `squares_path`."""
 
     models: Sequence[Model]
     order: Array
     starts: int | None
     budget: float
+    penalties: Form | None
+
+    def _least_squares(self, rows: Problem, penalties: Form) -> Path:
+        parameters, trusted = squares_path(rows, penalties, self.order)
+        for index in np.flatnonzero(~trusted):
+            problem = rows.with_priors(self.models[index])
+            landscape = Landscape(problem, problem.typical_log_scales)
+            parameters[index] = refine(landscape, linear_mode(landscape, parameters[index]))
+            trusted[index] = landscape.newton(parameters[index], landscape.curvature(parameters[index]))[1] <= TOLERANCE
+        return Path(parameters + 0.0, trusted)
 
     def _modes(self, rows: Problem, seed: int) -> Path:
         found: dict[int, MapFit] = {}
@@ -54,10 +68,11 @@ class Walk:
         fits = tuple(found[index] for index in range(len(found)))
         return Path(np.array([fit.parameters for fit in fits]), np.array([fit.converged for fit in fits]), fits)
 
-    def __call__(self, data: Dataset, held_out: Array | None, seed: int) -> Path:
+    def __call__(self, whole: Problem, held_out: Array | None, seed: int) -> Path:
         """A fold has its own scaling and its own warm starts, so nothing of its held-out targets reaches it."""
-        problem = Problem(self.models[0], data if held_out is None else training_part(data, held_out))
-        path = self._modes(problem, seed)
+        data = whole.data
+        problem = whole if held_out is None else Problem(self.models[0], training_part(data, held_out))
+        path = self._modes(problem, seed) if self.penalties is None else self._least_squares(problem, self.penalties)
         if held_out is None:
             return path
         total, kept, stride = np.zeros(len(self.models)), [], -(-data.n_rows // KEPT_ROWS)

@@ -218,7 +218,7 @@ def compare_priors(
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
     names = "folds posterior tolerance starts chains draws budget drop_missing"
-    options = changed_options(compare_priors, locals(), names)
+    options = changed_options(compare_priors, locals(), names, "test")
     settings, seed = Settings(chains, draws, budget=budget, n_jobs=n_jobs), seed_or_fresh(seed)
     tolerance, starts = positive("tolerance", tolerance), None if starts is None else count("starts", starts)
     if test is not None and "folds" in options:

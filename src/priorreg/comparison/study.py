@@ -22,11 +22,15 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in libraries}
 
 
-def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str) -> dict[str, Any]:
-    """Those of the named arguments that are not at their defaults, as plain values."""
+def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str, bulky: str) -> dict[str, Any]:
+    """Those of the named arguments that are not at their defaults, as plain values, or "given" if bulky."""
     defaults = inspect.signature(function).parameters
     changed = {name: arguments[name] for name in names.split() if arguments[name] != defaults[name].default}
-    return {name: value if isinstance(value, str | int | float) else repr(value) for name, value in changed.items()}
+    changed = {name: value if isinstance(value, str | int | float) else repr(value) for name, value in changed.items()}
+    for name in bulky.split():
+        if arguments[name] is not defaults[name].default:
+            changed[name] = arguments[name] if isinstance(arguments[name], bool) else "given"
+    return changed
 
 
 def labelled_rows(name: str, design: Design, pair: Any) -> Dataset:

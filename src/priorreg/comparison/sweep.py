@@ -11,6 +11,7 @@ from priorreg.checks import count, seed_or_fresh
 from priorreg.comparison.folds import cut_folds
 from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.comparison.paths import Walk
+from priorreg.comparison.squares_path import penalties_in_loss_units
 from priorreg.comparison.study import changed_options
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.variants import automatic_values, prior_sd, resizer, with_prior
@@ -28,6 +29,8 @@ from priorreg.sampling.sample import Settings, draw_posterior
 N_VALUES = 25, 9
 #: The share of a lone fit's budget that each mode and each posterior of a sweep has.
 POINT_BUDGET = 0.25
+#: A least-squares path over fewer inputs than this is done before workers could start.
+BRIEF_CELLS = 50_000
 
 
 def _model_maker(model: Model, vary: Any) -> tuple[Callable[[float], Model], str]:
@@ -106,7 +109,7 @@ def sweep(
         starts: As for `fit_map`. One of a network's starts is its mode under the next wider prior.
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
-    options = changed_options(sweep, locals(), "folds posterior starts chains draws budget drop_missing")
+    options = changed_options(sweep, locals(), "folds posterior starts chains draws budget drop_missing", "vary")
     Settings(budget=budget)
     settings, seed = Settings(chains, draws, budget=budget * POINT_BUDGET, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
@@ -123,9 +126,11 @@ def sweep(
     # A lasso is quickest from few terms to many. A network goes the other way, as dead nodes never revive.
     larger_is_stronger = prior_sd(problems[-1]) < prior_sd(problems[0])
     order = np.arange(len(grid))[:: -1 if larger_is_stronger == linear else 1]
-    walk = Walk(tuple(problem.model for problem in problems), order, starts, 2 * settings.budget)
-    tasks = [(data, rows, child_seed(seed, 1, k)) for k, rows in enumerate([None, *cut])]
-    path, *judged = run_jobs(walk, tasks, n_jobs, progress, f"Following the mode over {len(grid)} values")
+    penalties = penalties_in_loss_units(problems)
+    walk = Walk(tuple(problem.model for problem in problems), order, starts, 2 * settings.budget, penalties)
+    workers = 1 if penalties and whole.X.size < BRIEF_CELLS else n_jobs
+    tasks = [(whole, rows, child_seed(seed, 1, k)) for k, rows in enumerate([None, *cut])]
+    path, *judged = run_jobs(walk, tasks, workers, progress, f"Following the mode over {len(grid)} values")
 
     posteriors: list[Any] = [None] * len(grid)
     scored = posteriors.copy()
@@ -145,6 +150,7 @@ def sweep(
         data=data,
         seed=seed,
         options=options,
+        design=whole.design,
         values=grid,
         quantity=quantity,
         larger_is_stronger=bool(larger_is_stronger),
@@ -156,7 +162,7 @@ def sweep(
         posteriors=tuple(posteriors),
         n_folds=len(cut),
         n_judged=n_judged,
-        cv_error=sum(each.total for each in judged) / n_judged if cut else None,
+        cv_error=np.sum([each.total for each in judged], axis=0) / n_judged if cut else None,
         cv_rows=np.hstack([each.errors for each in judged]) if cut else None,
         loo=Loo.of(posteriors, scored),
         evidence_kind="exact" if all(map(is_exact, problems)) else "approximate" if linear else "one mode",

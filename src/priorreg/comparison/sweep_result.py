@@ -1,6 +1,6 @@
 """`Sweep`: both fits along a range of priors, and the values that the data cannot tell apart."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,13 @@ from priorreg.comparison.result import jsonable
 from priorreg.comparison.row_errors import mean_errors, paired_se, standard_error
 from priorreg.comparison.study import Study
 from priorreg.comparison.verdict import MARGIN
+from priorreg.model.design import Design
+from priorreg.model.model import Model
+from priorreg.model.problem import Problem
+from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.training.assess import record_given
 
 #: Values whose log evidence is within this of the best are not told apart. For a Gaussian peak it is two sds.
 EVIDENCE_MARGIN = MARGIN**2 / 2
@@ -23,6 +28,12 @@ _EVIDENCE_NOTES = {
     "one mode": "A network's evidence is that of the one mode found. It leaves out other modes and swapped "
     "nodes, so it is a rough guide.",
 }
+
+
+class _Points(Fitted):
+    """The modes of a path, side by side."""
+
+    noise_sd = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +73,18 @@ class Sweep(Study):
         parameters: The mode at each value, shape (value, parameter), on the scaled problem.
         converged: Whether a mode was reached on all rows and in every fold.
         proper: Whether the prior on the weights can be normalised, so that it has an evidence.
+        searched: The `fits`, unless a least-squares path has left them to be assessed when first asked for.
         posteriors: One for each value; None where none was asked for or none exists.
         cv_error: The cross-validated error of the mode, or None without folds.
         cv_rows: That error by row, shape (value, row). A long table keeps a sample of its `n_judged` rows.
         evidence_kind: "exact", "approximate", or for a network "one mode".
     """
 
+    design: Design
     values: Array
     quantity: str
     larger_is_stronger: bool
-    models: tuple[Any, ...]
+    models: tuple[Model, ...]
     parameters: Array
     converged: Array
     proper: Array
@@ -88,16 +101,21 @@ class Sweep(Study):
     @cached_property
     def fits(self) -> tuple[MapFit, ...]:
         """The mode on all rows at each value."""
-        assert self.searched is not None
-        return self.searched
+        if self.searched is not None:
+            return self.searched
+        whole = Problem(self.models[0], self.data)
+        fits = (
+            record_given(whole.with_priors(model), theta)
+            for model, theta in zip(self.models, self.parameters, strict=True)
+        )
+        return tuple(replace(fit, method="search", seed=self.seed) for fit in fits)
 
     @cached_property
     def coefficients(self) -> dict[str, Array] | None:
         """Each term's path in the original units, or None for a network."""
-        if self.model.function.hidden:
+        if not self.design.is_linear:
             return None
-        by_value = [fit.coefficients for fit in self.fits]
-        return {name: np.array([terms[name] for terms in by_value]) for name in by_value[0]}
+        return _Points(self.model, self.design, self.parameters, {}, self.data.n_rows, None).coefficients
 
     @cached_property
     def posterior_coefficients(self) -> dict[str, Array] | None:
@@ -118,7 +136,7 @@ class Sweep(Study):
     @property
     def n_nonzero(self) -> Array:
         """How many weights are not exactly zero."""
-        return np.array([sum(map(np.count_nonzero, fit.weights)) for fit in self.fits])
+        return np.sum([np.count_nonzero(layer, axis=(1, 2)) for layer in self.design.unpack(self.parameters)[0]], 0)
 
     @property
     def n_effective(self) -> Array:
@@ -131,7 +149,7 @@ class Sweep(Study):
 
     @cached_property
     def training_error(self) -> Array:
-        return mean_errors(self.fits[0].design, self.model.likelihood, self.parameters, self.data.X, self.data.y)
+        return mean_errors(self.design, self.model.likelihood, self.parameters, self.data.X, self.data.y)
 
     @property
     def cv_se(self) -> Array | None:
@@ -141,7 +159,7 @@ class Sweep(Study):
     @property
     def statuses(self) -> list[str | None]:
         """Of each posterior."""
-        return [posterior and posterior.diagnostics.status for posterior in self.posteriors]
+        return [posterior.diagnostics.status if posterior else None for posterior in self.posteriors]
 
     @cached_property
     def _cv_choice(self) -> Choice | None:
@@ -170,7 +188,7 @@ class Sweep(Study):
     @property
     def best_fit(self) -> MapFit | None:
         """The mode at the best value of `choice`."""
-        return self.choice and self.fits[self.choice.index]
+        return self.fits[self.choice.index] if self.choice else None
 
     def _where(self, which: Any) -> str:
         listed = [f"{value:.3g}" for value in self.values[which]]

@@ -121,5 +121,5 @@ def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_val
     narrow = bisect_left(candidates, True, key=is_narrow)
     if not 0 < wide < narrow < len(candidates):
         raise InputError("No range of values suggests itself for this prior; give values, as a list of numbers.")
-    values = np.geomspace(*sorted(candidates[[wide - 1, narrow]]), n_values)
+    values = np.geomspace(candidates[wide - 1], candidates[narrow], n_values)
     return np.unique([float(f"{value:.3g}") for value in values])

@@ -1,0 +1,77 @@
+"""Least-squares modes along a row of penalty strengths or bounds, from one Gram matrix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import stop_if_abandoned
+from priorreg.model.problem import Problem
+from priorreg.priors import Form
+
+#: Beyond this condition number the normal equations lose digits that the general solver keeps.
+CONDITION = 1e7
+#: A point is a mode when no single coordinate could gain more than this many nats.
+NEGLIGIBLE = 1e-12
+
+
+def penalties_in_loss_units(problems: Sequence[Problem]) -> Form | None:
+    """What is added to the summed squared error, shape (value, parameter), if that is the same on any rows."""
+    if not problems[0].is_least_squares:
+        return None
+    forms = []
+    for problem in problems:
+        if not problem.closed_form or len(problem.scales) > problem.learns_noise:
+            return None
+        form, unit = problem.unit_form, problem.loss_per_nat(np.zeros(1))
+        if any(not block.prior.is_strength and (form.a + form.b)[block.span].any() for block in problem.blocks):
+            return None
+        forms.append(form._replace(a=form.a * unit, b=form.b * unit))
+    return Form(*np.swapaxes(forms, 0, 1))
+
+
+def _ridge(gram: Array, pull: Array, a: Array) -> tuple[Array, Array]:
+    """Proportional penalties share one basis in which they and the Gram matrix are diagonal."""
+    from scipy import linalg
+
+    pattern = a[a.sum(axis=1).argmax()]
+    pattern = pattern * np.trace(gram) / (pattern.sum() or 1.0)
+    multiples = a.sum(axis=1) / (pattern.sum() or 1.0)
+    try:
+        spectrum, basis = linalg.eigh(gram, gram + np.diag(pattern), check_finite=False)
+    except linalg.LinAlgError:
+        return np.zeros(a.shape), np.zeros(len(a), bool)
+    precision = np.maximum(spectrum + multiples[:, None] * (1 - spectrum), 1e-100)
+    inflation = (np.square(basis).sum(axis=1) * np.diag(gram)).max() / precision.min(axis=1)
+    proportional = np.isclose(a, multiples[:, None] * pattern, rtol=1e-12, atol=0).all(axis=1)
+    trusted = proportional & (inflation < CONDITION) & (multiples < CONDITION)
+    return np.where(trusted[:, None], pull @ basis / precision @ basis.T, 0.0), trusted
+
+
+def _descend(gram: Array, pull: Array, forms: Form, order: Array) -> tuple[Array, Array]:
+    from priorreg.kernel.descent import coordinate_descent
+
+    sweeps = int(np.clip(2e7 / gram.size, 50, 2000))
+    found, theta, curved = np.empty(forms.a.shape), np.zeros(len(pull)), forms.a.any()
+    for index in order.tolist():
+        stop_if_abandoned()
+        a, b, _, low, high = (part[index] for part in forms)
+        hessian = gram + np.diag(2 * a) if curved else gram
+        theta = np.minimum(np.maximum(theta, low), high)
+        theta = found[index] = coordinate_descent(
+            hessian, hessian @ theta - pull, Form(0.0, b, 0.0, low, high), theta, sweeps
+        )
+    least = forms.least_subgradient(found, found @ gram - pull)
+    return found, (least**2 <= NEGLIGIBLE * (np.diag(gram) + 2 * forms.a)).all(axis=1)
+
+
+def squares_path(problem: Problem, penalties: Form, order: Array) -> tuple[Array, Array]:
+    """Parameters (value, parameter), and which of them are modes to full precision; the rest are starts."""
+    inputs, target = problem.root[:, :-1], problem.root[:, -1]
+    variance = max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows  # so that tolerances are in nats
+    gram, pull = inputs.T @ inputs / variance, target @ inputs / variance
+    forms = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
+    if forms.b.any() or np.isfinite(forms.low).any() or np.isfinite(forms.high).any():
+        found, trusted = _descend(gram, pull, forms, order)
+        return found, trusted & (forms.a + forms.b + np.isfinite(forms.high - forms.low)).any(axis=1)
+    return _ridge(gram, pull, 2 * forms.a)
