@@ -31,6 +31,9 @@ def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
         kind = "Linear model"
     else:
         kind = f"Network {'-'.join(map(str, design.sizes))} with {function.activation}"
+    if terms := design.scaler.terms:
+        made = "shifted and scaled features" if terms.degree == 1 else f"products of up to {terms.degree} features"
+        kind += f" on {made}"
     likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
     dropped = "".join(f" {sentence}" for sentence in dropped_rows(n_dropped))
     return (
@@ -78,11 +81,13 @@ def _noise_sentence(fit: Fitted) -> list[Part]:
 def _summary(draws: Array) -> str:
     """The median and 90% interval, or the range of the medians of several values."""
     low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=(0, 1))
-    return span(median) if median.size > 1 else _interval(low.item(), median.item(), high.item())
+    if median.size > 1:
+        return span(median)
+    return _interval(low.item(), median.item(), high.item(), min(low.item(), (high - low).item()))
 
 
-def _interval(low: float, centre: float, high: float) -> str:
-    return "{} ({} to {})".format(*(beside(value, high - low) for value in (centre, low, high)))
+def _interval(low: float, centre: float, high: float, spread: float) -> str:
+    return "{} ({} to {})".format(*(beside(value, spread) for value in (centre, low, high)))
 
 
 def _sides(fit: MapFit | None, posterior: Posterior | None) -> list[str]:
@@ -152,7 +157,7 @@ def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int
             row.append("exactly 0" if mode == 0 else number(mode, 4))
         if draws:
             low, high = np.quantile(draws.values[:, term], [0.05, 0.95])
-            row.append(_interval(low, draws.values[:, term].mean(), high))
+            row.append(_interval(low, draws.values[:, term].mean(), high, (high - low) / 3))
         rows.append(row)
     parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)]
     if either.classes is not None:

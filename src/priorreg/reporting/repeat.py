@@ -72,23 +72,21 @@ class Source:
             call = f"result = pr.{function}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
         return f"import priorreg as pr\n\n# With your own {', '.join(self.needs)}:\n{model}\n{call}"
 
-    def test_rows(self, has_targets: bool = True) -> str:
-        return f"test=({self.need('X_test')}, {self.need('y_test') if has_targets else None})"
-
 
 def comparison_code(result: Comparison) -> str:
     """The call of `compare`. A fit that the user handed over is theirs to supply again."""
     source, fit = Source(), result.map_fit
     searched = result.options.get("fitter", "search") == "search"
     handed_over = result.given_fit is not None or fit.seed != result.seed or (searched and fit.method != "search")
-    test = [] if result.n_folds else [source.test_rows(result.rows.y is not None)]
+    test = []
+    if not result.n_folds:
+        test.append(f"test=({source.need('X_test')}, {None if result.rows.y is None else source.need('y_test')})")
     return source.script("compare", result, test, source.need("fit") if handed_over else "model")
 
 
 def sweep_code(sweep: Sweep) -> str:
     source = Source()
-    vary = [f"vary={source.need('vary')}"] if sweep.quantity == "value" else []
-    return source.script("sweep", sweep, [f"values={source.of(sweep.values)}", *vary])
+    return source.script("sweep", sweep, [f"values={source.of(sweep.values)}"])
 
 
 def priors_code(table: PriorTable) -> str:
@@ -96,16 +94,11 @@ def priors_code(table: PriorTable) -> str:
     for entry in table.entries:
         alone = entry.model == dataclasses.replace(table.model, prior=entry.model.prior)
         priors += f"        {entry.name!r}: {source.of(entry.model.prior if alone else entry.model)},\n"
-    test = [] if table.n_folds else [source.test_rows()]
-    return source.script("compare_priors", table, [f"priors={{\n{priors}    }}", *test])
+    return source.script("compare_priors", table, [f"priors={{\n{priors}    }}"])
 
 
 def overfitting_code(result: Overfitting) -> str:
-    source = Source()
-    given = {"truth": result.expected_name == "expected", "fits": set(result.marks) - {"MAP fit", "posterior mean"}}
-    arguments = [f"{name}={source.need(name)}" for name, used in given.items() if used and name not in result.options]
-    unsampled = result.posterior_status is None and "posterior" not in result.options
-    return source.script("trace_overfitting", result, arguments + ["posterior=False"] * unsampled)
+    return Source().script("trace_overfitting", result, [])
 
 
 def closing_section(result: Comparison | Study, about: list[Part], code: str) -> Section:

@@ -9,24 +9,10 @@ from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.model.blocks import Block, find_blocks
-from priorreg.reporting.figures.canvas import (
-    BLUE,
-    DOTS,
-    GREEN,
-    GREY,
-    GUIDE,
-    INK,
-    MARKS,
-    ORANGE,
-    axes_for,
-    both_fits,
-    finish,
-    name_rows,
-    some,
-    thinned,
-)
+from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, name_rows, some, thinned
 from priorreg.reporting.figures.fits import class_shown, label_slice
 from priorreg.reporting.figures.slices import slice_along
+from priorreg.reporting.figures.style import BLUE, DOTS, GREEN, GREY, GUIDE, INK, MARKS, ORANGE, changed
 from priorreg.reporting.model_words import leading_terms, terms_of, usable
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.results.posterior import Posterior
@@ -162,7 +148,7 @@ def plot_coefficients(result: Comparison, *, most: int = 20, ax: Axes | None = N
     zero = modes == 0
     ax.plot(modes[~zero], places[~zero] - 0.15, label=MODE, markersize=5, **MARKS[MODE])
     if zero.any():
-        hollow: dict[str, Any] = MARKS[MODE] | {"marker": "s", "markerfacecolor": "white", "markersize": 5}
+        hollow = changed(MARKS[MODE], marker="s", markerfacecolor="white", markersize=5)
         ax.plot(modes[zero], places[zero] - 0.15, label="Exactly 0", **hollow)
     if posterior:
         draws = terms_of(thinned(posterior, 4000), scaled=True).values[:, terms]

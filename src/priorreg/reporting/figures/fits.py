@@ -9,24 +9,9 @@ from matplotlib.axes import Axes
 from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.reporting.figures.canvas import (
-    BLUE,
-    DOTS,
-    GREEN,
-    GREY,
-    GUIDE,
-    INK,
-    LINES,
-    MARKS,
-    PINK,
-    axes_for,
-    both_fits,
-    entry,
-    finish,
-    literal,
-    some,
-)
+from priorreg.reporting.figures.canvas import axes_for, both_fits, entry, finish, literal, some
 from priorreg.reporting.figures.slices import Slice, slice_along
+from priorreg.reporting.figures.style import BLUE, DOTS, GREEN, GREY, GUIDE, INK, LINES, MARKS, PINK, changed
 from priorreg.reporting.parts import MODE, POSTERIOR
 
 BOUNDARY_POINTS, MOST_NAMED_CLASSES = 70, 9
@@ -87,7 +72,7 @@ def plot_fits(
         if name == POSTERIOR:
             ax.fill_between(along.x, low, high, color=BLUE, alpha=0.18, linewidth=0)
         elif kind == "observation":
-            ax.plot(along.x, np.transpose([low, high]), **dict(LINES[name], linewidth=0.8))
+            ax.plot(along.x, np.transpose([low, high]), **changed(LINES[name], linewidth=0.8))
     return label_slice(ax, result, along, shown)
 
 
@@ -95,7 +80,7 @@ def _mark_classes(ax: Axes, features: Array, codes: Array, classes: Array) -> No
     marks = zip(cycle("o^sDvP*<>"), cycle((INK, GREEN, PINK, GREY)), classes, strict=False)
     for code, (marker, colour, name) in enumerate(marks):
         label = entry(name) if len(classes) <= MOST_NAMED_CLASSES else None
-        ax.plot(*features[codes == code].T, color=colour, label=label, **dict(DOTS, marker=marker, markersize=4))
+        ax.plot(*features[codes == code].T, color=colour, label=label, **changed(DOTS, marker=marker, markersize=4))
 
 
 def plot_boundary(result: Comparison, *, ax: Axes | None = None) -> Axes:

@@ -1,7 +1,5 @@
 """The gap, the scores and the calibration on the judged rows."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -9,20 +7,8 @@ from priorreg.arrays import Array
 from priorreg.comparison.judged import Predictions
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.reporting.figures.canvas import (
-    BLUE,
-    DOTS,
-    GREY,
-    GUIDE,
-    INK,
-    LINES,
-    MARKS,
-    ORANGE,
-    axes_for,
-    finish,
-    literal,
-    some,
-)
+from priorreg.reporting.figures.canvas import axes_for, finish, literal, some
+from priorreg.reporting.figures.style import BLUE, DOTS, GREY, GUIDE, INK, LINES, MARKS, ORANGE, changed
 from priorreg.reporting.parts import MODE, POSTERIOR
 
 
@@ -44,7 +30,7 @@ def plot_gaps(result: Comparison, *, ax: Axes | None = None) -> Axes:
         x, label = result.rows.features[order[ranks], 0], literal(result.map_fit.feature_names[0])
     else:
         x, label = ranks + 1, "Judged rows, largest gap first"
-    ax.plot(x, gaps[order[ranks]], color=GREY, label="One row", **DOTS)
+    ax.plot(x, gaps[order[ranks]], color=GREY, label="One row", clip_on=False, **DOTS)
     ax.axhline(result.gap, color=INK, linewidth=1.4, label="Mean gap")
     ax.axhline(result.tolerance, color=INK, linewidth=1.2, linestyle=":", label="Tolerance")
     if gaps.max() > 30 * max(result.tolerance, np.median(gaps)):
@@ -94,7 +80,7 @@ def plot_calibration(result: Comparison, *, ax: Axes | None = None) -> Axes:
     if result.data.classes is not None:
         for name, predictions in sides.items():
             chance, share, error = _reliability(predictions, rows.y)
-            style: dict[str, Any] = LINES[name] | {"marker": MARKS[name]["marker"], "linewidth": 1.3, "markersize": 5}
+            style = changed(LINES[name], marker=MARKS[name]["marker"], linewidth=1.3, markersize=5)
             ax.plot(chance, share, label=name, **style)
             ax.vlines(
                 chance, np.maximum(share - 2 * error, 0), np.minimum(share + 2 * error, 1), style["color"], lw=0.7

@@ -9,6 +9,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.data import Columns, Dataset
 from priorreg.errors import InputError
 from priorreg.reporting.figures.canvas import some
+from priorreg.results.map_fit import MapFit
 
 N_POINTS, MOST_LEVELS = 120, 10
 #: How many columns, picked by their weights, are tried for their effect on predictions.
@@ -39,14 +40,25 @@ def level_of(features: Array) -> Array:
     return features[:, 0].astype(int) if features.shape[1] == 1 else features.argmax(axis=1)
 
 
+def _reach(fit: MapFit, sample: Array) -> Array:
+    """For each feature, the summed size of what the inputs that are made from it pass to the first layer."""
+    sizes = np.abs(fit.weights[0]).sum(axis=1) * fit.design.scaler.inputs(sample).std(axis=0)
+    n_features, terms = sample.shape[1], fit.design.scaler.terms
+    if terms is None:
+        return sizes.reshape(n_features, -1).sum(axis=1)
+    reach = np.zeros(n_features)
+    for size, factors in zip(sizes, terms.products(n_features), strict=True):
+        reach[list(factors)] += size
+    return reach
+
+
 def leading_columns(result: Comparison, most: int) -> list[str]:
     """The columns whose shuffling moves the penalised fit's predictions the most, the first leading."""
     fit, data = result.map_fit, result.data
     if len(data.columns.names) == 1:
         return list(data.columns.names)
     sample, places = data.X[some(data.n_rows, 128)], spans(data.columns)
-    reach = np.abs(fit.weights[0]).sum(axis=1) * fit.design.scaler.inputs(sample).std(axis=0)
-    reach = reach.reshape(sample.shape[1], -1).sum(axis=1)
+    reach = _reach(fit, sample)
     candidates = np.argsort([-reach[place].sum() for place in places], kind="stable")[:N_CANDIDATES]
     order, base = np.random.default_rng(0).permutation(len(sample)), fit.predict(fit.design.encoded(sample))
     moves = []

@@ -12,7 +12,8 @@ from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import MARGIN
 from priorreg.errors import InputError
-from priorreg.reporting.figures.canvas import (
+from priorreg.reporting.figures.canvas import axes_for, entry, finish, name_rows, some, thinned
+from priorreg.reporting.figures.style import (
     AMBER,
     BLUE,
     DOTS,
@@ -25,12 +26,7 @@ from priorreg.reporting.figures.canvas import (
     ORANGE,
     PINK,
     SKY,
-    axes_for,
-    entry,
-    finish,
-    name_rows,
-    some,
-    thinned,
+    changed,
 )
 from priorreg.reporting.model_words import terms_of, usable
 from priorreg.reporting.parts import MODE, POSTERIOR
@@ -168,7 +164,7 @@ def plot_overfitting(result: Overfitting, *, ax: Axes | None = None) -> Axes:
     if cloud := result.cloud:
         shown = some(len(cloud.training))
         ax.plot(
-            cloud.training[shown], cloud.expected[shown], color=SKY, label="Posterior draws", **dict(DOTS, alpha=0.5)
+            cloud.training[shown], cloud.expected[shown], color=SKY, label="Posterior draws", **changed(DOTS, alpha=0.5)
         )
         seen += np.quantile([cloud.training, cloud.expected], [0.01, 0.97], axis=1).tolist()
     ax.axvline(result.threshold, color=INK, linewidth=1, linestyle=":", label="Threshold")
