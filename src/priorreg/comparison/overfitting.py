@@ -79,7 +79,9 @@ class Overfitting(Study):
     def judge(self, training_loss: float) -> str:
         """ "overfits", "underfits" or, within `threshold_range`, "undecided"."""
         low, high = self.threshold_range
-        return "overfits" if training_loss < low else "underfits" if training_loss > high else "undecided"
+        if training_loss < low - 1e-9 * abs(low):
+            return "overfits"
+        return "underfits" if training_loss > high + 1e-9 * abs(high) else "undecided"
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -243,13 +245,15 @@ def trace_overfitting(
         points = axes.of_draws(problem.design, visited)
         lowest = int(points.expected.argmin())
         best = best_fitted = Losses(float(points.training[lowest]), float(points.expected[lowest]))
+        mode = find_mode(problem, seed, n_jobs=n_jobs, progress=progress)
+        marks = {"MAP fit": axes.of_fit(mode)} | marks
         if truth is None:
-            tied = points.training[axes.tied_with(problem.design, visited, lowest)]
+            is_tied = axes.tied_with(problem.design, np.vstack([visited, mode.parameters]), lowest)
+            tied = np.append(points.training, marks["MAP fit"].training)[is_tied]
             notes.append("The best fitted model stands in for the best of the family, which is unknown.")
         else:
             best = min(best, _best_in_family(model, axes, seed, n_jobs), key=lambda losses: losses.expected)
             tied = np.array([best.training])
-        marks = {"MAP fit": axes.of_fit(find_mode(problem, seed, n_jobs=n_jobs, progress=progress))} | marks
 
         drawn = draw_posterior(problem, settings, seed, progress) if posterior is True else posterior or None
         status, cloud = drawn.diagnostics.status if drawn else None, None

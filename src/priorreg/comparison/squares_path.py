@@ -11,8 +11,8 @@ from priorreg.priors import Form
 
 #: Beyond this condition number the normal equations lose digits that the general solver keeps.
 CONDITION = 1e7
-#: A point is a mode when no single coordinate could gain more than this many nats.
-NEGLIGIBLE = 1e-12
+#: Descent counts in this share of a nat. A point is a mode when no coordinate could gain `NEGLIGIBLE` such units.
+UNIT, NEGLIGIBLE = 1e-4, 1e-12
 
 
 def penalties_in_loss_units(problems: Sequence[Problem]) -> Form | None:
@@ -68,7 +68,7 @@ def _descend(gram: Array, pull: Array, forms: Form, order: Array) -> tuple[Array
 def squares_path(problem: Problem, penalties: Form, order: Array) -> tuple[Array, Array]:
     """Parameters (value, parameter), and which of them are modes to full precision; the rest are starts."""
     inputs, target = problem.root[:, :-1], problem.root[:, -1]
-    variance = max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows  # so that tolerances are in nats
+    variance = UNIT * max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows
     gram, pull = inputs.T @ inputs / variance, target @ inputs / variance
     forms = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
     if forms.b.any() or np.isfinite(forms.low).any() or np.isfinite(forms.high).any():
