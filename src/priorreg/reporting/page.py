@@ -38,7 +38,7 @@ def _curves(result: Comparison, name: str) -> list[Panel]:
         return [Panel(draw, caption, 3.6, wide=True)]
     common = np.sort(np.argsort(-np.bincount(result.data.y.astype(int)), kind="stable")[:MOST_CLASSES])
     return [
-        Panel(partial(draw, label=label), f"The probability of {label} along {name}.{_band(result)}")
+        Panel(partial(draw, label=label), f"The probability of class {label} along {name}.{_band(result)}")
         for label in classes[[1] if len(classes) == 2 else common].tolist()
     ]
 

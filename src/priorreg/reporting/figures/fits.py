@@ -38,7 +38,7 @@ def label_slice(ax: Axes, result: Comparison, along: Slice, shown: int | None) -
     if classes is None:
         return finish(ax, literal(along.name), literal(result.data.target, 30))
     ax.set_ylim(-0.04, 1.04)
-    return finish(ax, literal(along.name), f"Probability of {literal(classes[shown], 16)}")
+    return finish(ax, literal(along.name), f"P(class {literal(classes[shown], 22)})")
 
 
 def plot_fits(
