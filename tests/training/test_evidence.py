@@ -48,3 +48,9 @@ def test_per_input_scales_find_the_inputs_that_matter():
         "weights_0_scale"
     ]
     assert scales[1] > 10 * np.delete(scales, 1).max()
+
+
+def test_a_vanishing_box_has_the_evidence_of_the_intercept_alone():
+    X, y = table()
+    alone = pr.fit_map(linear(pr.Gaussian(1e-9), 2), X, y).log_evidence
+    assert pr.fit_map(linear(pr.Uniform(-1e-6, 1e-6), 2), X, y).log_evidence == pytest.approx(alone, abs=1e-3)

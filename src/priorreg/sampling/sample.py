@@ -12,6 +12,7 @@ from priorreg.checks import choice, count, fraction, positive, seed_or_fresh
 from priorreg.errors import ConvergenceWarning
 from priorreg.jobs import Progress, check_n_jobs, one_blas_thread
 from priorreg.limits import LIMITS, check_limit
+from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors, check_proper
@@ -115,7 +116,10 @@ def _first_run(problem: Problem, settings: Settings, n_steps: float) -> Run:
     iterations = max(n_steps / 2**depth, 80)
     tune = int(min(200 if linear else 300, 0.4 * iterations)) if settings.draws is None else 400
     draws = int(min(500 if linear else 300, iterations - tune))
-    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or 0.8, capped)
+    # Learned scales make funnels in a network, unless its last layer is integrated out.
+    funnels = not linear and len(problem.scales) > problem.learns_noise and problem.likelihood.loss is not Loss.SQUARED
+    accept = 0.9 if funnels and not capped else 0.8
+    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or accept, capped)
 
 
 def has_enough(posterior: Posterior) -> bool:

@@ -67,6 +67,10 @@ class Evidence:
         normalisers = np.where(np.isfinite(widths) & (form.a + form.b == 0), np.log(widths), 0.0)
         normalisers = normalisers + log_normaliser(form.a + self._anchors / 2, form.b)
         volume = (free.sum() * math.log(2 * math.pi) - local.log_determinant) / 2
+        # From a bound, the density reaches as far as the least of the box, its slope and its curvature allow.
+        slopes = gradient - 2 * form.a * theta - form.c - form.b * np.sign(theta)
+        reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * form.a + from_l1) / math.pi
+        volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + self._constant()
         self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
 
