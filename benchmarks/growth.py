@@ -48,6 +48,7 @@ def whole_processes(folder):
     compare = ["-m", "priorreg", "compare", "--target", "y", "--seed", "0"]
     X, y = Case(1000, 10, (), "identity", 1, noise=0.3).table()
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "table.csv", index=False)
+    one_posterior = timed(pr.sample_posterior, pr.Model(), X, y, seed=0)[1]
     found = {
         "`import priorreg`": f"{process('-c', 'import priorreg', repeats=5) / numpy:.1f}× `import numpy`",
         "`priorreg --help`": f"{process('-m', 'priorreg', '--help', repeats=5) / numpy:.1f}× `import numpy`",
@@ -55,7 +56,7 @@ def whole_processes(folder):
         "A script that samples the wave": f"{ours:.1f} s, against {by_hand:.1f} s by hand in PyMC with nutpie",
         "`priorreg compare` on the wave, (1,8,1), ten folds": f"{process(*compare, WAVE, *flags):.0f} s",
         "`priorreg compare` with defaults, 1,000 rows by 10": f"{process(*compare, folder / 'table.csv'):.0f} s",
-        "`sample_posterior` with defaults, the same table": f"{timed(pr.sample_posterior, pr.Model(), X, y, seed=0)[1]:.0f} s",
+        "`sample_posterior` with defaults, the same table": f"{one_posterior:.0f} s",
     }
     return [{"Whole process": name, "Time": result} for name, result in found.items()]
 

@@ -24,9 +24,10 @@ def motorcycle():
     X, y = read("mcycle")
     posterior, seconds = timed(pr.sample_posterior, pr.Model(likelihood=pr.VaryingNoise()), X, y, seed=0)
     low, high = posterior.interval(X)
+    widths, covered = high - low, y.between(low, high)
     parts = {"before 14 ms": X.times < 14, "from 20 to 40 ms": X.times.between(20, 40)}
     result = "; ".join(
-        f"{name}, 90% intervals are {(high - low)[rows].mean():.0f} wide and cover {y.between(low, high)[rows].mean():.0%}"
+        f"{name}, 90% intervals are {widths[rows].mean():.0f} wide and cover {covered[rows].mean():.0%}"
         for name, rows in parts.items()
     )
     return row("mcycle, `VaryingNoise`", posterior, seconds, result)

@@ -130,6 +130,7 @@ def gaps(value, chains=None, error=0.001):
         (gaps(0.5), "approximate", True, ("differ", "")),
         (gaps(0.5), "failed", True, ("undecided", "posterior_failed")),
         (gaps(0.5), "converged", False, ("undecided", "map_unconverged")),
+        (gaps(0.5, error=0.4), "converged", True, ("undecided", "wide_error")),
         (gaps(np.nan), "converged", True, ("undecided", "near_tolerance")),
     ],
 )

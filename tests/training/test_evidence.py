@@ -54,3 +54,9 @@ def test_a_vanishing_box_has_the_evidence_of_the_intercept_alone():
     X, y = table()
     alone = pr.fit_map(linear(pr.Gaussian(1e-9), 2), X, y).log_evidence
     assert pr.fit_map(linear(pr.Uniform(-1e-6, 1e-6), 2), X, y).log_evidence == pytest.approx(alone, abs=1e-3)
+
+
+@pytest.mark.parametrize("scaling", ["robust", "none"])
+def test_the_evidence_finds_the_wave_under_any_scaling(scaling):
+    fit = pr.fit_map(pr.Model(pr.Network((8,), "centered_sigmoid"), scaling=scaling), *pr.datasets.wave(), seed=0)
+    assert pr.datasets.wave_expected_mse(fit.predict) < 85  # a near-straight line scores about 115

@@ -137,3 +137,12 @@ def test_extreme_strengths():
     for kind in (pr.L1, pr.L2):
         np.testing.assert_allclose(pr.fit_map(linear(kind(1e9)), X, y).predict(X), y.mean(), atol=1e-6)
         assert_same(pr.fit_map(linear(kind(1e-12)), X, y), linear_model.LinearRegression().fit(X, y))
+
+
+def test_a_lasso_of_degree_100_under_absolute_error_matches_linear_programming():
+    x = np.linspace(0, 4, 15)
+    y = 1 + 3 * x - 0.6 * x**2 + np.random.default_rng(0).laplace(0, 0.35, 15)
+    fit = pr.fit_map(pr.Model(pr.Polynomial(100), pr.L1(0.3), likelihood=pr.LaplaceNoise()), x, y)
+    A, b = fit.design.scaler.inputs(x[:, None]), stats.zscore(y)
+    best = linear_model.QuantileRegressor(alpha=0.3 / (2 * 15)).fit(A, b)
+    assert fit.objective == pytest.approx(np.abs(b - best.predict(A)).sum() + 0.3 * np.abs(best.coef_).sum(), rel=1e-4)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from priorreg.model.model import Model
 from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.results.shown import Reported
 
 
 def jsonable(value: Any) -> Any:
@@ -32,7 +32,7 @@ def jsonable(value: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Reported):
     """A point fit against the posterior of the same model.
 
     Attributes:
@@ -103,7 +103,9 @@ class Comparison:
 
     @property
     def reason(self) -> str:
-        """Why it is undecided: "near_tolerance", "chains_disagree", "map_unconverged" or "posterior_failed"."""
+        """Why it is undecided: "near_tolerance", "wide_error", "chains_disagree", "map_unconverged" or
+        "posterior_failed". Otherwise it is empty.
+        """
         return self._decision[1]
 
     @property
@@ -146,7 +148,9 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
-        headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions command"
+        headline = (
+            "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions command"
+        )
         of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
         result: dict[str, Any] = {name: getattr(self, name) for name in headline.split()}
         result |= {
@@ -184,22 +188,6 @@ class Comparison:
         if self.given_fit is not None:
             result["given_fit"] = {"converged": False, "excess": self.given_fit.excess, "gap": self.given_gap}
         return jsonable(result)
-
-    def save_report(self, path: str | PathLike[str]) -> None:
-        """Write the report as one HTML file."""
-        from priorreg.reporting.report import save_report
-
-        save_report(self, path)
-
-    def __str__(self) -> str:
-        from priorreg.reporting.text import describe
-
-        return describe(self)
-
-    def _repr_html_(self) -> str:
-        from priorreg.reporting.notebook import as_html
-
-        return as_html(self)
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}, gap {self.gap:.3g} ± {self.gap_error:.2g}, better={self.better}>"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from os import PathLike
 from typing import Any
 
 from priorreg.comparison.row_errors import error_name
@@ -14,10 +13,11 @@ from priorreg.data import Dataset
 from priorreg.errors import InputError
 from priorreg.model.design import Design
 from priorreg.model.model import Model
+from priorreg.results.shown import Reported
 
 
 @cache
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     libraries = ("priorreg", "numpy", "numba", "nutpie", "pymc")
     return {"python": platform.python_version()} | {name: version(name) for name in libraries}
 
@@ -42,14 +42,14 @@ def labelled_rows(name: str, design: Design, pair: Any) -> Dataset:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Study:
+class Study(Reported):
     """Many fits to one table. `options`, `versions` and `command` are as for a `Comparison`."""
 
     model: Model
     data: Dataset
     seed: int
     options: dict[str, Any]
-    versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))
+    versions: dict[str, str] = field(default_factory=lambda: dict(library_versions()))
     command: str | None = None
 
     @property
@@ -67,19 +67,3 @@ class Study:
             "seed": self.seed,
             "versions": self.versions,
         }
-
-    def save_report(self, path: str | PathLike[str]) -> None:
-        """Write the report as one HTML file."""
-        from priorreg.reporting.report import save_report
-
-        save_report(self, path)
-
-    def __str__(self) -> str:
-        from priorreg.reporting.text import describe
-
-        return describe(self)
-
-    def _repr_html_(self) -> str:
-        from priorreg.reporting.notebook import as_html
-
-        return as_html(self)

@@ -45,9 +45,10 @@ def decide(parts: Sequence[Gaps], statuses: Sequence[str], converged: bool, tole
         return "undecided", "posterior_failed"
     if not converged:
         return "undecided", "map_unconverged"
-    side = pool(parts).side_of(tolerance)
+    gap = pool(parts)
+    side = gap.side_of(tolerance)
     if not side:
-        return "undecided", "near_tolerance"
+        return "undecided", "wide_error" if gap.error > tolerance else "near_tolerance"
     if "approximate" in statuses:
         chains = np.average([part.chains for part in parts], axis=0, weights=[len(part.rows) for part in parts])
         if (np.sign(chains - tolerance) != side).any():

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from priorreg.errors import InputError
 from priorreg.limits import check_limit
 
 NUMBER_KINDS = "biuf"
+
+
+def _if_loaded(name: str) -> Any:
+    """A module that the input could come from. Importing it waits for any thread that is still loading it."""
+    return import_module(name) if name in sys.modules else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +47,7 @@ class Table:
 
 def as_table(data: Any, argument: str) -> Table:
     """Check the shape of `data`, which the caller knows as `argument`. One dimension is one column."""
-    sparse = sys.modules.get("scipy.sparse")
+    sparse = _if_loaded("scipy.sparse")
     if sparse and sparse.issparse(data):
         raise InputError(f"{argument} is a sparse matrix; pass a dense one, with {argument}.toarray().")
     cells = _as_frame(data, argument)
@@ -91,7 +97,7 @@ def _as_frame(data: Any, argument: str) -> Any:
             raise InputError(f"{argument} must map each name to a column of one length ({error}).") from None
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
-    pandas = sys.modules.get("pandas")
+    pandas = _if_loaded("pandas")
     if pandas and isinstance(data, pandas.Categorical):
         data = pandas.Series(data)
     if pandas and isinstance(data, pandas.Series):

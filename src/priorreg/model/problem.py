@@ -108,10 +108,15 @@ class Problem:
 
     @cached_property
     def typical_log_scales(self) -> Array:
-        """Where the search for learned values starts: each prior's centre, and half the target's sd."""
+        """Where the search for learned values starts: each prior's centre, in the units of the scaled data."""
         values = np.array([scale.prior.form().centre for scale in self.scales])
+        spread = math.log(self.y.std() or 1.0) if self.data.classes is None and len(values) else 0.0
+        if (index := self._scale_index.get("weights_0")) is not None:
+            values[index] -= math.log(np.median(self.X[:: 1 + self.n_rows // 1000].std(axis=0)) or 1.0)
+        if (index := self._scale_index.get(f"weights_{len(self.design.sizes) - 2}")) is not None:
+            values[index] += spread
         if self.learns_noise:
-            values[0] = math.log(self.y.std() / 2 or 1.0)
+            values[0] = spread - math.log(2)
         return values
 
     def noise_sd(self, log_scales: Array) -> float:

@@ -20,6 +20,10 @@ REASONS = {
         "The gap is within two standard errors of the tolerance.",
         "If a gap of this size would not matter to you, keep the penalised fit.",
     ),
+    "wide_error": (
+        "The gap's error is larger than the tolerance, as a few rows, folds or chains carry most of it.",
+        "Look at the rows with the largest gaps: the fits may differ greatly there and agree elsewhere.",
+    ),
     "chains_disagree": (
         "The chains have not converged, and their own gaps fall on both sides of the tolerance.",
         "Raise `budget`, or try a smaller network or a narrower prior.",
@@ -100,7 +104,7 @@ def _more_evidence(result: Comparison) -> str:
 
 
 def _next_step(result: Comparison) -> str:
-    if result.reason == "near_tolerance":
+    if result.reason in ("near_tolerance", "wide_error"):
         step = f"{_more_evidence(result)} {REASONS[result.reason][1]}"
     elif result.reason:
         step = REASONS[result.reason][1]

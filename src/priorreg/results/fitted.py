@@ -16,6 +16,7 @@ from priorreg.model.likelihoods import Categorical, Noise
 from priorreg.model.model import Model
 from priorreg.priors import ScalePrior
 from priorreg.results.mixture import log_mean_exp, mixture_quantiles
+from priorreg.results.shown import Shown
 
 #: Rows are predicted in pieces that hold about this many numbers.
 PIECE_CELLS = 2**20
@@ -34,7 +35,7 @@ def outputs_of(design: Design, draws: Array, inputs: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(ABC):
+class Fitted(Shown, ABC):
     """`parameters` ends in the parameter axis. `scale_priors` has the prior on each learned value."""
 
     model: Model
@@ -167,13 +168,3 @@ class Fitted(ABC):
     def log_score(self, X: Any, y: Any = None) -> Array:
         """The log predictive density of each row, in the target's units."""
         return self._log_densities(X, y, log_mean_exp)
-
-    def __str__(self) -> str:
-        from priorreg.reporting.text import describe
-
-        return describe(self)
-
-    def _repr_html_(self) -> str:
-        from priorreg.reporting.notebook import as_html
-
-        return as_html(self)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.errors import ConvergenceWarning, FitError
+from priorreg.errors import ConvergenceWarning, FitError, InputError
 from priorreg.jobs import one_blas_thread
 from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
@@ -88,6 +88,17 @@ def warn_if_unconverged(fit: MapFit, advice: str) -> MapFit:
         reason = fit.notes[-1] if fit.notes and math.isinf(fit.excess) else reason
         warnings.warn(f"The fit is not at a mode: {reason}", ConvergenceWarning, stacklevel=3)
     return fit
+
+
+def check_same_rows(problem: Problem, fit: MapFit) -> None:
+    """Refuse a table that the fit was not made on."""
+    same = fit.design.sizes == problem.design.sizes and fit.n_rows == problem.n_rows
+    if same:
+        outputs = problem.design.outputs(fit.parameters, problem.X)
+        loss = problem.likelihood.summed_loss(outputs, problem.y, float(fit.scaled_sds[0, 0]))
+        same = math.isclose(loss, fit.loss, rel_tol=1e-6, abs_tol=1e-9)
+    if not same:
+        raise InputError("The fit was made on other rows than X and y; give the rows that it was fitted to.")
 
 
 def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) -> MapFit:

@@ -36,17 +36,22 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start
     """
     if not form.b.any() and np.isinf([form.low, form.high]).all():
         local = LocalGaussian(curvature, 2 * form.a, np.ones(len(start), bool))
-        return start - local.solve(form.least_subgradient(start, gradient))
+        theta = start
+        for _ in range(3):  # repeating the solve removes the jitter that lets a singular matrix factorise
+            theta = theta - local.solve(gradient + curvature.times(theta - start) + 2 * form.a * theta + form.c)
+        return theta
     from priorreg.kernel.descent import coordinate_descent
 
     hessian = curvature.dense + np.diag(2 * form.a)
     whole, l1_only = Curvature(hessian), form._replace(a=0.0, c=0.0)
     at_start = gradient + 2 * form.a * start + form.c
-    theta = start
-    for _ in range(200):
-        stop_if_abandoned()
-        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), form, theta, 50)
-        for _ in range(50):
+    theta, value = start, np.inf
+    for attempt in range(200):
+        # Long runs of sweeps let in many collinear terms, which the solves must then drop one at a time.
+        sweeps = 50 if attempt == 0 and not start[form.b > 0].any() else 2
+        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), form, theta, sweeps)
+        for _ in range(len(theta) + 1):
+            stop_if_abandoned()
             free = form.free(theta)
             least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
             step = -LocalGaussian(whole, np.zeros(len(theta)), free).solve(least)
@@ -58,8 +63,10 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start
             theta = np.clip(np.where(room <= length, wall, theta + length * step), low, high)
             if length == 1:
                 break
-        least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
-        if length == 1 and (least**2 <= NEGLIGIBLE * whole.diagonal)[~form.free(theta)].all():
+        slope = at_start + hessian @ (theta - start)
+        last, value = value, (at_start + slope) @ (theta - start) / 2 + form.b @ np.abs(theta)
+        settled = l1_only.least_subgradient(theta, slope) ** 2 <= NEGLIGIBLE * whole.diagonal
+        if settled[~form.free(theta)].all() or last - value <= 1e-15 * abs(value):
             break
     return theta
 
@@ -75,7 +82,8 @@ def linear_mode(landscape: Landscape, theta: Array) -> Array:
         target = _minimise_quadratic(curvature, -landscape.log_likelihood(theta)[1], form, theta)
         theta, new_value = landscape.backtrack(theta, value, target)
         value, gain = new_value, value - new_value
-        if gain <= NEGLIGIBLE * max(1, abs(value)) or (problem.is_least_squares and problem.closed_form):
+        small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * landscape.rounding)
+        if gain <= small or (problem.is_least_squares and problem.closed_form):
             break
         if (
             gain < 1e-3

@@ -1,7 +1,6 @@
 """`prune`: a fit without its dead nodes."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,12 @@ from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.priors import Prior
 from priorreg.results.map_fit import MapFit
-from priorreg.training.assess import record_given
+from priorreg.training.assess import check_same_rows, record_given
 
 #: Pruning moves no output by more than this share of the target's sd, or this much in a logit.
 MOST_CHANGE = 1e-3
 #: A long table is checked on about this many rows, and on those where a feature is at its extremes.
 CHECKED_ROWS = 2000
-
-
-def check_same_rows(problem: Problem, fit: MapFit) -> None:
-    """Refuse a table that the fit was not made on."""
-    same = fit.design.sizes == problem.design.sizes and fit.n_rows == problem.n_rows
-    if same:
-        outputs = problem.design.outputs(fit.parameters, problem.X)
-        loss = problem.likelihood.summed_loss(outputs, problem.y, float(fit.scaled_sds[0, 0]))
-        same = math.isclose(loss, fit.loss, rel_tol=1e-6, abs_tol=1e-9)
-    if not same:
-        raise InputError("The fit was made on other rows than X and y; give the rows that it was fitted to.")
 
 
 def _checked_inputs(X: Array) -> Array:

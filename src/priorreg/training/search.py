@@ -35,11 +35,13 @@ def _explorer(problem: Problem, log_scales: Array) -> Landscape:
     return landscape
 
 
-def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> tuple[Array, Array, float]:
+def explore(
+    problem: Problem, theta: Array, n_updates: int, steps: int, widening: float = 0.5
+) -> tuple[Array, Array, float]:
     """Descend from a start while the evidence moves the learned values. Returns both, and their score."""
     log_scales = problem.typical_log_scales.copy()
     # Starting with a weak penalty lets nodes find their work before the evidence can remove them.
-    log_scales += [-1.0 if scale.name == "noise_sd" else 0.5 for scale in problem.scales]
+    log_scales += [-1.0 if scale.name == "noise_sd" else widening for scale in problem.scales]
     landscape = _explorer(problem, log_scales)
     evidence = Evidence(landscape)
     for _ in range(n_updates):
@@ -104,7 +106,9 @@ def find_mode(
                 points[0] = start
             if mode_depends_on_scales(landscape):
                 n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
-                tasks = [(problem, theta, 8, 200) for theta in points[:n_pilots]]
+                tasks = [
+                    (problem, theta, 8, 200, 0.5 + index % 3 * 0.75) for index, theta in enumerate(points[:n_pilots])
+                ]
                 pilots = run_jobs(explore, tasks, n_jobs, progress, "Learning the scales")
                 points[:n_pilots] = [pilot[0] for pilot in pilots]
                 landscape.log_scales = max(pilots, key=lambda pilot: pilot[2])[1]

@@ -1,0 +1,27 @@
+"""How results show themselves. The words and pages live in `reporting`, which loads on first use."""
+
+from os import PathLike
+
+
+class Shown:
+    """Prints as text, and shows as a table in a notebook."""
+
+    def __str__(self) -> str:
+        from priorreg.reporting.text import describe
+
+        return describe(self)  # type: ignore[arg-type]
+
+    def _repr_html_(self) -> str:
+        from priorreg.reporting.notebook import as_html
+
+        return as_html(self)  # type: ignore[arg-type]
+
+
+class Reported(Shown):
+    """Also has a page of its own."""
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Write the report as one HTML file."""
+        from priorreg.reporting.report import save_report
+
+        save_report(self, path)  # type: ignore[arg-type]
