@@ -38,6 +38,11 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
     return value
 
 
+def function_or_none(name: str, value: Any) -> None:
+    if value is not None and not callable(value):
+        raise InputError(f"{name} is {value!r}; give a function, or leave it out.")
+
+
 def seed_or_fresh(seed: Any) -> int:
     """The given seed, or a fresh one that the result records so that it can be repeated."""
     return int(np.random.default_rng().integers(2**31)) if seed is None else count("seed", seed, 0)

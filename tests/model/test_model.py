@@ -126,3 +126,29 @@ def test_a_constant_feature_is_harmless(prior, scaling):
     np.testing.assert_allclose(pr.fit_map(model, wider, y).predict(wider), plain.predict(X), atol=1e-7)
     spreads = [pr.sample_posterior(model, rows, y, seed=0).draws(rows).std(axis=(0, 1)) for rows in (X, wider)]
     np.testing.assert_allclose(*spreads, rtol=0.15)
+
+
+def test_student_noise_on_mostly_equal_targets_is_refused():
+    X, y = table(100)
+    with pytest.raises(pr.ImproperPosteriorError, match="88 of the 100 targets are equal"):
+        pr.sample_posterior(linear(pr.Gaussian(1), likelihood=pr.StudentNoise()), X, y * (np.arange(100) < 12))
+
+
+@pytest.mark.parametrize("model", [linear(pr.Uniform(-0.5, 0.5)), linear(pr.Gaussian(5), pr.LogNormal(1, 0.1))])
+def test_an_exact_line_has_a_posterior_if_the_prior_keeps_the_noise_up(model):
+    x = np.arange(10.0)
+    assert pr.sample_posterior(model, x, 2 * x + 1, seed=0).noise_sd.min() > 0.3
+
+
+def test_biases_follow_a_prior_with_one_value_for_each_node():
+    model = pr.Model(pr.Network((2,)), [pr.Gaussian([[1, 2]]), pr.Gaussian(1)])
+    assert bind(model, *table()).blocks[1].prior == pr.Gaussian([1, 2])
+
+
+def test_held_out_targets_in_another_order_are_refused():
+    import pandas as pd
+
+    X, y = table()
+    X, y = pd.DataFrame(X), pd.Series(y)
+    with pytest.raises(ValueError, match="different order"):
+        pr.fit_map(linear(pr.L2(1)), X, y).log_score(X, y[::-1])

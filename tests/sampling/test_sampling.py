@@ -105,3 +105,22 @@ def test_prior_draws_are_pinned_at_the_training_centre():
     assert_moments(before.draws(X), y.mean(), 2 * np.linalg.norm(X - X.mean(axis=0), axis=1))
     with pytest.raises(ValueError, match="flat prior"):
         pr.sample_prior(linear(pr.Flat()), X, y)
+
+
+def test_the_number_of_blas_threads_changes_nothing():
+    from threadpoolctl import threadpool_limits
+
+    def draws(n_threads):
+        with threadpool_limits(n_threads):
+            return pr.sample_posterior(pr.Model(pr.Network(()), pr.L2(1)), *table(3001, 131), seed=0).parameters
+
+    assert np.array_equal(draws(1), draws(2))
+
+
+def test_varying_noise_follows_the_motorcycle_data(data_dir):
+    times, y = np.loadtxt(data_dir / "mcycle.csv", delimiter=",", skiprows=1).T
+    model = pr.Model(pr.Network((8,)), likelihood=pr.VaryingNoise())
+    for fit in (pr.fit_map(model, times, y, seed=0), pr.sample_posterior(model, times, y, seed=0, budget=0.03)):
+        low, high = fit.interval(times)
+        assert (high - low)[times < 14].mean() < (high - low)[(times > 20) & (times < 40)].mean() / 8
+        assert np.mean((low < y) & (y < high)) == pytest.approx(0.9, abs=0.07)

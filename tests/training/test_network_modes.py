@@ -69,3 +69,22 @@ def test_a_network_too_large_for_a_dense_curvature_converges():
     w = (fit.weights[0] @ fit.weights[1])[:, 0]
     assert fit.converged
     np.testing.assert_allclose(X.T @ (y - fit.predict(X)), 3 * w / np.linalg.norm(w), atol=0.02)
+
+
+@pytest.mark.parametrize("width", [4, 8])
+@pytest.mark.parametrize("seed", range(3))
+def test_varying_noise_does_not_collapse_onto_one_row(seed, width):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 2))
+    y = X[:, 0] + rng.normal(size=600)
+    fit = pr.fit_map(pr.Model(pr.Network((width,)), likelihood=pr.VaryingNoise()), X[:100], y[:100], seed=0)
+    assert fit.converged
+    assert fit.log_score(X[100:], y[100:]).mean() > -1.8  # the true model scores -1.42
+
+
+def test_a_spike_in_varying_noise_is_no_mode():
+    x, y = np.arange(20.0), np.random.default_rng(0).normal(size=20)
+    model = pr.Model(pr.Network((1,)), pr.Gaussian(100), likelihood=pr.VaryingNoise(), scaling="none")
+    fit = pr.from_weights(model, x, y, [[[50.0]], [[0.0, 10.0]]], [[-25.0], [y[0], -10.0]])
+    assert not fit.converged
+    assert "collapses" in fit.notes[0]

@@ -80,3 +80,19 @@ def test_running_out_of_steps_warns_and_diverging_raises():
         assert not pr.train(linear(pr.L2(1)), X, Y, steps=3, seed=0).converged
     with pytest.raises(pr.FitError, match="lower `step_size`"):
         pr.train(linear(pr.L2(1)), X, Y, step_size=10, seed=0)
+
+
+def test_changing_inputs_in_place_affects_that_step_alone():
+    def double(state):
+        state.inputs *= 2
+
+    mine, settings = X.copy(), {"steps": 5, "step_size": 0.01, "start": ZERO}
+    fit = pr.train(linear(pr.Flat()), mine, Y, callback=double, **settings)
+    np.testing.assert_allclose(fit.parameters, pr.train(linear(pr.Flat()), 2 * X, Y, **settings).parameters)
+    assert np.array_equal(mine, X)
+
+
+@pytest.mark.parametrize("setting", [{"schedule": 0.9}, {"progress": True}, {"start": np.zeros(4)}, {"patience": 5}])
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        pr.train(linear(pr.Flat()), X, Y, **setting)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import choice, positive, seed_or_fresh
+from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.result import Comparison
@@ -64,12 +64,14 @@ def compare(
         folds: "auto" cuts ten and runs as many as the verdict needs and the budget allows. A number runs all.
         tolerance: The gap, in nats a row, that separates "agree" from "differ".
         fitter: "search" is `fit_map`; "gd", "momentum" and "adam" are `train`. A function is called as
-            fitter(model, X, y, seed=seed), so `functools.partial(train, ...)` gives full control.
+            fitter(model, rows, seed=seed), where the `Dataset` stands for X and y, so
+            `functools.partial(train, ...)` gives full control.
         backend, chains, draws, tune, target_accept, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
     names = "folds tolerance backend fitter chains draws tune target_accept budget drop_missing"
     options = changed_options(compare, locals(), names, "")
     settings = Settings(chains, draws, tune, backend, budget, target_accept, None, n_jobs)
+    function_or_none("progress", progress)
     if not callable(fitter):
         choice("fitter", fitter, ("search", *RULES))
     if test is not None and "folds" in options:

@@ -14,7 +14,7 @@ from priorreg.comparison.gap import Gaps, measure_gaps
 from priorreg.comparison.judged import Predictions, Trial
 from priorreg.comparison.verdict import MARGIN, decide, pool
 from priorreg.data import Dataset
-from priorreg.errors import ImproperPosteriorError
+from priorreg.errors import ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, run_jobs
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
@@ -47,7 +47,9 @@ class Pairing:
             budget = max(self.settings.budget, 1.0)
             return find_mode(problem, seed, start=start, budget=budget, n_jobs=self.settings.n_jobs, progress=progress)
         if callable(self.fitter):
-            return self.fitter(problem.model, problem.data, None, seed=seed)
+            if not isinstance(fit := self.fitter(problem.model, problem.data, seed=seed), MapFit):
+                raise InputError(f"fitter returned {type(fit).__name__}; return a MapFit, as `from_weights` does.")
+            return fit
         return train(problem.model, problem.data, method=self.fitter, seed=seed, progress=progress)
 
     def is_settled(self, gaps: Gaps) -> bool:

@@ -44,7 +44,7 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
         return X
     table = as_table(X, "X")
     target = as_target(y, table.n_rows)
-    _check_alignment(table.index, target.index)
+    check_alignment(table.index, target.index)
     columns, values = learn_columns(table)
     targets, labels = learn_target(target, classes)
     row_labels = np.arange(table.n_rows) if table.index is None else table.index.to_numpy()
@@ -68,7 +68,7 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
     return Dataset(columns.expand(values), targets, columns, target.names[0], labels, row_labels, n_dropped)
 
 
-def _check_alignment(rows: Any, target_rows: Any) -> None:
+def check_alignment(rows: Any, target_rows: Any) -> None:
     if rows is None or target_rows is None or rows.equals(target_rows):
         return
     if rows.isin(target_rows).all() and target_rows.isin(rows).all():

@@ -13,6 +13,8 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from priorreg.kernel.simd import VECTOR_BYTES
+
 # This set of fast-math flags lets sums vectorise but keeps checks for NaN and infinity.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
 _lock = threading.Lock()
@@ -30,7 +32,7 @@ def _digest() -> str:
         here.parent / "model/activations.py",
         here.parent / "model/likelihoods.py",
     ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+    return f"{VECTOR_BYTES}_" + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
 
 
 class _Notice(event.Listener):
@@ -48,7 +50,8 @@ class _Notice(event.Listener):
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """A function as a C callback, from the disk cache when it is there.
 
-    numba watches only a function's own file, so the cached name carries a digest of all kernel sources.
+    numba watches only a function's own file, so the cached name carries a digest of all kernel sources, and
+    the vector width that the buffers are sized for.
     """
     with _lock:
         if function not in _compiled:

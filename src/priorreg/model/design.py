@@ -9,6 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.data import Columns, Dataset, encode_target
+from priorreg.data.dataset import check_alignment
 from priorreg.errors import InputError
 from priorreg.limits import check_limit
 from priorreg.model.functions import Network, Polynomial, forward
@@ -80,7 +81,11 @@ class Design:
 
     def targets(self, X: Any, y: Any, n_rows: int) -> Array:
         """Held-out targets as checked numbers: class codes, or values in their own units."""
-        return X.y if isinstance(X, Dataset) and y is None else encode_target(y, self.classes, n_rows)
+        if isinstance(X, Dataset) and y is None:
+            return X.y
+        if hasattr(X, "iloc") and hasattr(y, "iloc"):
+            check_alignment(X.index, y.index)
+        return encode_target(y, self.classes, n_rows)
 
     def scale_target(self, y: Array) -> Array:
         return (y - self.scaler.y_centre) / self.scaler.y_scale

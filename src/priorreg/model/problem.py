@@ -10,6 +10,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.data import Dataset
 from priorreg.errors import InputError
+from priorreg.jobs import one_blas_thread
 from priorreg.model.blocks import find_blocks
 from priorreg.model.design import Design
 from priorreg.model.likelihoods import Loss
@@ -104,7 +105,8 @@ class Problem:
     @cached_property
     def root(self) -> Array:
         """A triangular R with RᵀR = AᵀA, where A is the inputs, a column of ones if any, and the target."""
-        return triangular_root(self.X, self.y, self.model.function.bias)
+        with one_blas_thread():
+            return triangular_root(self.X, self.y, self.model.function.bias)
 
     @cached_property
     def typical_log_scales(self) -> Array:
@@ -112,7 +114,7 @@ class Problem:
         values = np.array([scale.prior.form().centre for scale in self.scales])
         spread = math.log(self.y.std() or 1.0) if self.data.classes is None and len(values) else 0.0
         if (index := self._scale_index.get("weights_0")) is not None:
-            values[index] -= math.log(np.median(self.X[:: 1 + self.n_rows // 1000].std(axis=0)) or 1.0)
+            values[index] -= math.log(np.median(self.X.std(axis=0)) or 1.0)
         if (index := self._scale_index.get(f"weights_{len(self.design.sizes) - 2}")) is not None:
             values[index] += spread
         if self.learns_noise:

@@ -109,19 +109,35 @@ def _check_noise(problem: Problem) -> None:
     used = used / np.where(norms > 0, norms, 1)
     solution, _, rank, _ = np.linalg.lstsq(used, root[:, -1])
     exact = np.linalg.norm(used @ solution - root[:, -1]) < 1e-13 * np.linalg.norm(root[:, -1])
-    if exact and rank < problem.n_rows:
+    low, high = (bound[problem.owner != 0] for bound in problem.unit_form[3:])
+    solution = solution / np.where(norms > 0, norms, 1)
+    if exact and rank < problem.n_rows and ((solution >= low) & (solution <= high)).all():
         raise ImproperPosteriorError(
             "The posterior is improper: the target is an exact linear function of the features, so a learned "
             "noise sd collapses to zero. Give a noise sd, or drop the feature that gives the target away."
         )
 
 
+def _check_ties(problem: Problem) -> None:
+    """Student noise can write off the few targets that differ from a constant, and shrink to nothing."""
+    n_tied = int(np.unique(problem.y, return_counts=True)[1].max())
+    if n_tied - 2 >= problem.likelihood.df * (problem.n_rows - n_tied):
+        raise ImproperPosteriorError(
+            f"The posterior is improper: {n_tied:,} of the {problem.n_rows:,} targets are equal, so a learned "
+            "Student noise sd collapses to zero. Give a noise sd, or use another likelihood."
+        )
+
+
 def check_proper(problem: Problem) -> None:
     """Raise unless the posterior can be normalised."""
     flat = flat_parameters(problem) & ~anchors(problem)
+    # A log-normal prior falls away faster than any likelihood can rise as the noise sd goes to zero.
+    can_collapse = problem.learns_noise and not problem.scales[0].prior.form().square
+    if can_collapse and problem.likelihood.loss is Loss.STUDENT:
+        _check_ties(problem)
     if problem.design.is_linear:
         _check_linear(problem, flat)
-        if problem.learns_noise:
+        if can_collapse:
             _check_noise(problem)
         return
     intercepts = problem.n_parameters - problem.design.sizes[-1] * problem.model.function.bias

@@ -115,6 +115,8 @@ class Shrinkage(Prior):
                 numbers = np.asarray(value)
                 if len(shape) == 2 and numbers.shape == shape[:1] and shape[0] != shape[1]:
                     numbers = numbers[:, None]
+                if numbers.shape[:-1] == (1,) and len(shape) == 1:  # biases that follow one value for each node
+                    numbers = numbers[0]
                 sizes = zip(numbers.shape[::-1], shape[::-1], strict=False)
                 if numbers.ndim > len(shape) or any(given not in (1, needed) for given, needed in sizes):
                     raise InputError(

@@ -6,10 +6,10 @@ from priorreg.arrays import Array
 from priorreg.jobs import child_seed
 from priorreg.kernel.cost import gradient_work
 from priorreg.model.problem import Problem
+from priorreg.training.basins import explore
 from priorreg.training.evidence import Evidence
 from priorreg.training.landscape import Landscape
 from priorreg.training.polish import learn_scales
-from priorreg.training.search import explore
 from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.

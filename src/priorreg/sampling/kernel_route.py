@@ -6,13 +6,12 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import Progress, child_seed, run_jobs
-from priorreg.kernel.cost import gradient_work
 from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import Problem
 from priorreg.sampling.batch import Batch, Run, join
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.nuts import load_nutpie, run_chain
-from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision
+from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision, step_work
 from priorreg.training.landscape import Landscape
 
 #: Single precision is tried if its error in the log density has an sd below the first of these, in nats, at the
@@ -66,7 +65,7 @@ def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: 
             run = run._replace(max_depth=run.max_depth - run.is_capped)
     while True:
         positions, stats, n_steps = run_chain(target, position, run, child_seed(seed, index, 2))
-        work += n_steps * gradient_work(problem, single=target is not double, collapse=how.collapse)
+        work += n_steps * step_work(problem, target.how)
         parameters, log_density = double.expand(positions, rng)
         if target is double or np.std(stats["logp"] - log_density) < ROUNDING_OVER_DRAWS:
             break
@@ -88,8 +87,7 @@ class KernelRoute:
         self.chains: list[Chain | None] = [None] * n_chains
         if problem.design.is_linear:
             self.chains[:] = _linear_chains(problem, seed, n_chains)
-        how = plain_choice(problem)
-        self.step_work = gradient_work(problem, single=how.dtype == np.float32, collapse=how.collapse)
+        self.step_work = step_work(problem, plain_choice(problem))
 
     def run(self, run: Run, progress: Progress | None, label: str) -> Batch:
         seed, self.n_runs = child_seed(self.seed, self.n_runs, 0, 0), self.n_runs + 1

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.kernel.cost import gradient_work
 from priorreg.kernel.target import Parametrisation, Target, can_collapse
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors
@@ -18,6 +19,14 @@ def plain_choice(problem: Problem) -> Parametrisation:
     """The part of the choice that sets the cost of a gradient."""
     collapse = can_collapse(problem) and problem.design.sizes[-2] <= WIDEST_COLLAPSE
     return Parametrisation(np.float64 if problem.is_least_squares else np.float32, collapse)
+
+
+def is_mixed(problem: Problem) -> bool:
+    return problem.design.is_linear and problem.n_parameters <= MOST_MIXED
+
+
+def step_work(problem: Problem, how: Parametrisation) -> float:
+    return gradient_work(problem, single=how.dtype == np.float32, collapse=how.collapse, mixed=is_mixed(problem))
 
 
 def in_double(how: Parametrisation) -> Parametrisation:
@@ -47,7 +56,7 @@ def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Cu
     """For a chain near `theta`. A linear model's coordinates make its posterior near a standard normal."""
     how, precision = plain_choice(problem), prior_precision(problem, log_scales)
     how = dataclasses.replace(how, stretch=(stretch := _stretch(problem, curvature, precision, how.collapse)))
-    if not problem.design.is_linear or problem.n_parameters > MOST_MIXED:
+    if not is_mixed(problem):
         return how
     low, high = problem.unit_form.low, problem.unit_form.high
     nearest = np.minimum(theta - low, high - theta)

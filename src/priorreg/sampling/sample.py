@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.checks import choice, count, fraction, positive, seed_or_fresh
+from priorreg.checks import choice, count, fraction, function_or_none, positive, seed_or_fresh
 from priorreg.errors import ConvergenceWarning
 from priorreg.jobs import Progress, check_n_jobs, one_blas_thread
 from priorreg.limits import LIMITS, check_limit
@@ -211,5 +211,6 @@ def sample_posterior(
     """
     settings = Settings(chains, draws, tune, backend, budget, target_accept, max_depth, n_jobs)
     problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
+    function_or_none("progress", progress)
     settings.check(problem)
     return warn_if_unconverged(draw_posterior(problem, settings, seed, progress))

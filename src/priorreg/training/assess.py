@@ -22,6 +22,8 @@ TOLERANCE = 1e-3
 #: The same where the likelihood has kinks, and the test is how much further descent gains.
 KINKED_TOLERANCE = 0.02
 PROBE_STEPS = 300
+#: A row whose log sd lies this far below the lower quartile is a spike in the density, not a fit.
+SPIKE_DEPTH = math.log(300)
 
 
 def _probe(landscape: Landscape, theta: Array) -> float:
@@ -59,6 +61,13 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     if design.is_linear and problem.likelihood.loss is Loss.CLASSES and (terms := separating_terms(problem)):
         excess = math.inf
         notes += (f"The classes are separable by {', '.join(terms)} under a flat prior, so no mode exists.",)
+    if problem.likelihood.loss is Loss.VARYING:
+        log_sds = design.outputs(theta, problem.X)[:, 1]
+        if log_sds.min() < np.quantile(log_sds, 0.25) - SPIKE_DEPTH:
+            excess = math.inf
+            notes += ("The noise sd collapses onto a few rows, so no useful mode was found; narrow the prior.",)
+    if problem.learns_noise and log_scales[0] <= evidence.least_log_sd:
+        notes += ("The learned noise sd collapses to zero, since the function fits most targets exactly.",)
     loss, penalty = problem.losses(theta, log_scales)
     if math.isfinite(excess) and problem.likelihood.loss in (Loss.SQUARED, Loss.ABSOLUTE, Loss.CLASSES):
         excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))  # these losses end at zero

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import choice, count, fraction, positive, seed_or_fresh
+from priorreg.checks import choice, count, fraction, function_or_none, positive, seed_or_fresh
 from priorreg.errors import FitError, InputError
 from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
 from priorreg.model.model import Model
@@ -45,15 +45,29 @@ class StepDecay:
 class TrainingState:
     """What a callback sees before each step, on the scaled problem.
 
-    It may change `weights` and `biases` in place. For the coming step alone, it may replace `inputs`, the
+    It may change `weights` and `biases` in place. For the coming step alone, it may change `inputs`, the
     batch's inputs, and may set `weight_masks` to a list, by layer, of factors on the weights (dropout).
     """
 
     def __init__(self, problem: Problem, parameters: Array) -> None:
         self.step, self.parameters, self._design = 0, parameters, problem.design
         self.weights, self.biases = problem.design.unpack(parameters)
-        self.inputs: Array = problem.X
+        self.batch: Array = problem.X
+        self.own_inputs: Array | None = None
         self.weight_masks: list[Any] | None = None
+
+    @property
+    def inputs(self) -> Array:
+        """A copy, so that changing it in place touches neither the table nor later steps."""
+        if self.own_inputs is None:
+            self.own_inputs = self.batch.copy()
+        return self.own_inputs
+
+    @inputs.setter
+    def inputs(self, values: Array) -> None:
+        if np.shape(values) != self.batch.shape:
+            raise InputError(f"The callback gave `inputs` the shape {np.shape(values)}; keep {self.batch.shape}.")
+        self.own_inputs = np.asarray(values, float)
 
     def predict(self, X: Any) -> Array:
         """The function's first output now: the mean in the target's units, or a logit."""
@@ -85,10 +99,9 @@ class _Gradient:
         self.all_rows = self.kernel.rows
 
     def __call__(self, state: TrainingState, y: Array, log_sd: float) -> Array:
-        if state.inputs is not self.problem.X:
-            if np.shape(state.inputs) != (len(y), self.problem.X.shape[1]):
-                raise InputError(f"The callback changed the shape of `inputs` to {np.shape(state.inputs)}.")
-            self.kernel.use(self.pack(state.inputs, y))
+        inputs = state.batch if state.own_inputs is None else state.own_inputs
+        if inputs is not self.problem.X:
+            self.kernel.use(self.pack(inputs, y))
         elif self.kernel.rows is not self.all_rows:
             self.kernel.use(self.all_rows)
         if state.weight_masks is None:
@@ -179,7 +192,9 @@ def train(
     from priorreg.kernel.cost import gradient_work
 
     problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
-    rule = RULES[choice("method", method, RULES)](fraction("momentum", momentum))
+    rule = RULES[choice("method", method, RULES)](0.0 if momentum == 0 else fraction("momentum", momentum))
+    for name, function in (("schedule", schedule), ("callback", callback), ("progress", progress)):
+        function_or_none(name, function)
     affordable = int(np.clip(MOST_WORK / gradient_work(problem, single=False), 1000, MOST_STEPS))
     n_steps = affordable if steps is None else count("steps", steps)
     size = rule.default_size if step_size is None else positive("step_size", step_size)
@@ -221,8 +236,8 @@ def train(
                 form = problem.form(landscape.log_scales, theta)
             if stopped or step == n_steps:
                 break
-            state.step, state.weight_masks = step, None
-            state.inputs, targets = next(batches)
+            state.step, state.weight_masks, state.own_inputs = step, None, None
+            state.batch, targets = next(batches)
             if callback is not None and (stopped := bool(callback(state))):
                 break
             point, length = rule.move(

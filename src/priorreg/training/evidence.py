@@ -30,7 +30,7 @@ class Evidence:
         self._scale_priors = ScaleForm(*forms.T)
         self._anchors = anchors(self.problem)
         size = np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)
-        self._least_log_sd = math.log(NOISE_FLOOR * size)
+        self.least_log_sd = math.log(NOISE_FLOOR * size)
         self._xi: Array | None = None
         self.n_effective = self.log_evidence = math.nan
 
@@ -103,7 +103,7 @@ class Evidence:
                 break
         new = now + damping * move
         if self.problem.learns_noise:
-            new[0] = max(new[0], self._least_log_sd)
+            new[0] = max(new[0], self.least_log_sd)
         self.landscape.log_scales = new
         return float(np.abs(new - now).max(initial=0.0))
 

@@ -1,0 +1,68 @@
+"""Short, cheap descents from many starts, to find which basin of a network is worth finishing."""
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import Progress, run_jobs
+from priorreg.model.likelihoods import Loss
+from priorreg.model.problem import Problem
+from priorreg.training.evidence import Evidence
+from priorreg.training.landscape import Landscape
+
+#: Starts that end within this many nats of the best count as having reached it.
+SAME_VALUE = 0.01
+#: Starts are handed to workers in at most this many jobs.
+N_BATCHES = 8
+
+
+def _explorer(problem: Problem, log_scales: Array) -> Landscape:
+    """Single precision is enough to find a basin, unless the data are unscaled or nearly free of noise."""
+    coarse = problem.model.scaling != "none" and problem.noise_sd(log_scales) > 1e-3
+    landscape = Landscape(problem, log_scales, np.float32 if coarse else np.float64)
+    if problem.likelihood.loss is Loss.ABSOLUTE:
+        landscape.round_corners(0.1)
+    return landscape
+
+
+def explore(
+    problem: Problem, theta: Array, n_updates: int, steps: int, widening: float = 0.5
+) -> tuple[Array, Array, float]:
+    """Descend from a start while the evidence moves the learned values. Returns both, and their score."""
+    log_scales = problem.typical_log_scales.copy()
+    # Starting with a weak penalty lets nodes find their work before the evidence can remove them.
+    log_scales += [-1.0 if scale.name == "noise_sd" else widening for scale in problem.scales]
+    landscape = _explorer(problem, log_scales)
+    evidence = Evidence(landscape)
+    for _ in range(n_updates):
+        theta, _ = landscape.descend(theta, steps, 1e-4)
+        if evidence.update(theta, landscape.curvature(theta)) < 0.03:
+            break
+    return theta, landscape.log_scales, evidence.score
+
+
+def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
+    landscape = _explorer(problem, log_scales)
+    return [landscape.descend(theta, steps, 1e-5) for theta in starts]
+
+
+def race(
+    problem: Problem,
+    log_scales: Array,
+    starts: list[Array],
+    steps: int,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> tuple[Array, int]:
+    """Advance every start, then the best quarter for longer, and so on. Returns the winner and its ties."""
+    points, values = list(starts), np.zeros(len(starts))
+    running = np.arange(len(starts))
+    while True:
+        batches = np.array_split(running, min(N_BATCHES, len(running)))
+        tasks = [(problem, log_scales, [points[i] for i in batch], steps) for batch in batches]
+        results = run_jobs(_advance, tasks, n_jobs, progress, f"Descending from {len(running)} starts")
+        for index, (theta, value) in zip(running, (pair for batch in results for pair in batch), strict=True):
+            points[index], values[index] = theta, value
+        running = running[np.argsort(values[running], kind="stable")]
+        if len(running) <= 4:
+            return points[running[0]], int((values <= values[running[0]] + SAME_VALUE).sum())
+        running, steps = running[: max(2, len(running) // 4)], 2 * steps
