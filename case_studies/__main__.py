@@ -4,6 +4,8 @@ import argparse
 import time
 from pathlib import Path
 
+from joblib import Parallel, cpu_count, delayed
+
 from case_studies import STUDIES, run_study
 
 parser = argparse.ArgumentParser(prog="python -m case_studies", description="Write each study's figures and numbers.")
@@ -14,8 +16,8 @@ arguments = parser.parse_args()
 if unknown := [name for name in arguments.names if name not in STUDIES]:
     parser.error(f"there is no study called {unknown[0]!r}; choose from {', '.join(STUDIES)}")
 
-for name in arguments.names or STUDIES:
-    wall, cpu = time.perf_counter(), time.process_time()
-    run_study(name, arguments.out, arguments.quick)
-    spent = f"{time.perf_counter() - wall:.0f} s ({time.process_time() - cpu:.0f} s of CPU)"
-    print(f"{arguments.out / name}.json and figures, in {spent}", flush=True)
+start, names = time.perf_counter(), arguments.names or STUDIES
+jobs = (delayed(run_study)(name, arguments.out, arguments.quick) for name in names)
+finished = Parallel(min(len(names), cpu_count()), return_as="generator", batch_size=1)(jobs)
+for name, _ in zip(names, finished, strict=True):
+    print(f"{time.perf_counter() - start:4.0f} s  {arguments.out / name}.json and its figures", flush=True)

@@ -47,7 +47,7 @@ def one_sample(seed, steps):
     def trained(model=FREE, rows=slice(None), start_seed=0, **options):
         return pr.train(model, X[rows], y[rows], seed=start_seed, record_every=steps // 50, **adam, **options)
 
-    held = N_ROWS // 5
+    held, brief = N_ROWS // 5, {"chains": 2, "draws": 100, "tune": 150, "seed": seed}
     unpenalised = [trained(start_seed=k) for k in range(N_AVERAGED)]
     fits = {
         "nothing": unpenalised[0],
@@ -60,7 +60,8 @@ def one_sample(seed, steps):
         "input noise 0.02": trained(callback=input_noise(0.02, rng)),
         "input noise 0.1": trained(callback=input_noise(0.1, rng)),
         "pruning to 5 nodes": trained(callback=pruning(5, steps // 2)),
-        "posterior": pr.sample_posterior(learned_scales(HIDDEN), X, y, chains=2, draws=100, tune=150, seed=seed),
+        "posterior, L2 0.01": pr.sample_posterior(network(pr.L2(0.01), HIDDEN), X, y, **brief),
+        "posterior, learned": pr.sample_posterior(learned_scales(HIDDEN), X, y, **brief),
     }
     averaged = wave_expected_mse(lambda rows: np.mean([fit.predict(rows) for fit in unpenalised], axis=0))
     return {name: wave_expected_mse(fit.predict) for name, fit in fits.items()} | {"averaging 4 fits": averaged}
@@ -73,11 +74,13 @@ def run(page):
 
     with page.figure("methods", height=4.2) as ax:
         for row, (name, losses) in enumerate(mse.items()):
-            colour = {"nothing": TRUTH, "posterior": POSTERIOR}.get(name, MODE if name.startswith("L") else THIRD)
+            colour = {"nothing": TRUTH, "posterior,": POSTERIOR, "L1": MODE, "L2": MODE}.get(name.split()[0], THIRD)
             ax.plot(losses - 64, np.full(len(losses), row), "o", color=colour, alpha=0.5, markersize=4)
             ax.plot([np.median(losses) - 64] * 2, [row - 0.35, row + 0.35], color="black")
         ax.set_yticks(range(len(mse)), mse)
         ax.set(xscale="log", xlabel="expected test MSE above the noise's 64, with the median")
+        ax.set_xticks([2, 5, 10, 20, 50], [2, 5, 10, 20, 50])
+        ax.minorticks_off()
         ax.set_title(f"{len(samples)} samples of {N_ROWS} rows: explicit (orange) and implicit (green)")
         ax.invert_yaxis()
 
@@ -86,7 +89,7 @@ def run(page):
             "median_mse": np.median(losses),
             "worst_mse": losses.max(),
             "beats_nothing": np.sum(losses < mse["nothing"]),
-            "beats_posterior": np.sum(losses < mse["posterior"]),
+            "beats_l2_0.01": np.sum(losses < mse["L2 0.01"]),
         }
         for name, losses in mse.items()
     }

@@ -1,5 +1,7 @@
 """Is tuning a lottery? Ways to choose an L2 strength, each repeated on fresh samples of the wave."""
 
+import warnings
+
 import numpy as np
 from joblib import Parallel, delayed
 
@@ -15,6 +17,7 @@ RULE_SD = 5.0
 
 def one_sample(seed, folds):
     """The strength that each way picks, its expected test MSE, and more about the sweep."""
+    warnings.simplefilter("ignore", pr.ConvergenceWarning)  # a worker process has filters of its own
     X, y = simulate_wave(100, seed=seed)
     effort = {"seed": seed, "starts": 6, "n_jobs": 1}
     swept = pr.sweep(network(pr.L2(1), noise_sd=None), X, y, values=STRENGTHS, folds=folds, posterior=False, **effort)
@@ -38,7 +41,7 @@ def one_sample(seed, folds):
 def run(page):
     n_samples = page.size(100, 3)
     jobs = (delayed(one_sample)(seed, page.size(5, 2)) for seed in range(n_samples))
-    picks, by_strength, plausible = zip(*Parallel(-1, prefer="threads")(jobs), strict=True)
+    picks, by_strength, plausible = zip(*Parallel(page.size(-1, 1))(jobs), strict=True)
     by_strength, plausible = np.array(by_strength), np.array(plausible)
     mse = {way: np.array([pick[way][1] for pick in picks]) for way in picks[0]}
     chosen = {way: np.array([pick[way][0] for pick in picks]) for way in picks[0] if picks[0][way][0]}

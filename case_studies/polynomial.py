@@ -6,7 +6,7 @@ import priorreg as pr
 from case_studies.page import MODE, POSTERIOR, TRUTH
 from priorreg import plots
 
-STRENGTHS = (0, 1e-3, 1e-2, 0.1, 0.3, 1, 3, 10, 30, 1e3, 1e6, 1e9)
+STRENGTHS = (0, 0.1, 0.3, 1, 3, 10, 30, 1e3, 1e9)
 GRID = np.linspace(0, 4, 300)
 
 
@@ -75,7 +75,9 @@ def single_terms():
 
 def strengths(page):
     model = polynomial(4, pr.L1(1))
-    swept = pr.sweep(model, x, y, values=STRENGTHS, seed=0, posterior=False, folds=page.size(15, 2))
+    swept = pr.sweep(
+        model, x, y, values=page.size(STRENGTHS, (0, 1, 1e9)), seed=0, posterior=False, folds=page.size(15, 2)
+    )
     with page.figure("strengths", columns=2) as (left, right):
         plots.plot_sweep_paths(swept, ax=left)
         plots.plot_sweep_errors(swept, ax=right)
