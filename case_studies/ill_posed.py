@@ -22,7 +22,7 @@ def gorge(page):
     line = 2 * x + 1 + np.random.default_rng(0).normal(0, 0.05, len(x))
     function, noise = pr.Network((1,), "centered_sigmoid"), pr.GaussianNoise(sd=0.05)
     starts = [([[[w1]], [w2]], [[0.0], [1.0]]) for w1, w2 in ((0.3, 9), (0.5, 4), (1, 1), (4, 0.5), (8, 0.5))]
-    numbers = {}
+    starts, numbers = starts[:: page.size(1, 4)], {}
     with page.figure("gorge", columns=4, height=2.9, sharex=True, sharey=True) as axes:
         for ax, (name, prior) in zip(axes, PRIORS.items(), strict=True):
             model = pr.Model(function, prior, likelihood=noise, scaling="none")

@@ -7,7 +7,7 @@ from case_studies.page import MODE, POSTERIOR, THIRD, TRUTH
 from case_studies.thompson import learned_scales, network
 from priorreg.datasets import simulate_wave, wave_expected_mse
 
-HIDDEN, N_ROWS, N_AVERAGED = (20,), 50, 4
+HIDDEN, N_ROWS, N_AVERAGED, STEPS = (20,), 50, 4, 4000
 FREE = network(pr.Flat(), HIDDEN)
 
 
@@ -68,7 +68,7 @@ def one_sample(seed, steps):
 
 
 def run(page):
-    samples = [one_sample(seed, page.size(4000, 1200)) for seed in range(page.size(16, 2))]
+    samples = [one_sample(seed, STEPS) for seed in range(page.size(16, 1))]
     mse = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
     mse = dict(sorted(mse.items(), key=lambda item: np.median(item[1])))
 

@@ -32,7 +32,7 @@ def plain_route(page):
             ax.set(title=name, xlabel="step", xscale="log", ylim=(2, 7))
         axes[0].set_ylabel("loss a row, scaled")
         axes[0].legend()
-    draws, backend = page.size(300, 100), page.size("pymc", "auto")  # PyMC takes too long to compile for a quick run
+    draws, backend = page.size(300, 30), page.size("pymc", "auto")  # PyMC takes too long to compile for a quick run
     sampled = pr.sample_posterior(MODELS["L2 0.1"], X, y, backend=backend, chains=2, draws=draws, tune=draws, seed=0)
     return descents, sampled
 
@@ -40,13 +40,13 @@ def plain_route(page):
 def run(page):
     descents, by_pymc = plain_route(page)
     printed = {name: printed_fit(name) for name in PRINTED}
-    modes = {name: pr.fit_map(model, X, y, seed=0) for name, model in MODELS.items()}
+    modes = {name: pr.fit_map(model, X, y, seed=0, starts=page.size(None, 24)) for name, model in MODELS.items()}
     pruned = pr.prune(modes["L1 1.45"], X, y)
     sampled = {name: MODELS[name] for name in ("L2 0.1", "L1 1.45", "box 10")} | {
         "sd 5, noise learned": network(pr.Gaussian(sd=5), noise_sd=None),
         "scales learned": learned_scales(),
     }
-    budget = page.size(1, 0.03)
+    budget = page.size(1, 0.01)
     posteriors = {name: pr.sample_posterior(model, X, y, seed=0, budget=budget) for name, model in sampled.items()}
     modes |= {
         name: pr.fit_map(sampled[name], X, y, seed=0, starts=page.size(None, 4))

@@ -73,7 +73,7 @@ def test_ill_posed(study):
     assert all(np.ptp(each["ends"], axis=0).min() > 5 for each in gorge.values())
     assert np.ptp(gorge["Gaussian, sd 5"]["modes"], axis=0).max() < 0.01
     assert np.min(gorge["no penalty"]["modes"], axis=0)[1] > 100
-    assert [w2 for _, w2 in gorge["box 10"]["modes"]] == [10] * 5
+    assert [w2 for _, w2 in gorge["box 10"]["modes"]] == [10, 10]
     assert list(found["equal_modes"].values()) == [8, 8, 8, 8, 2]
     assert found["r_hat_of_weights"] > 1.5 and found["r_hat_of_predictions"] < 1.03
 
