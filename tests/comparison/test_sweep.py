@@ -221,3 +221,14 @@ def test_no_held_out_target_reaches_a_fold(network):
 def test_bad_settings_are_refused(prior, options, message):
     with pytest.raises(pr.InputError, match=message):
         pr.sweep(pr.Model(LINEAR, prior), *table(), **options)
+
+
+def test_modes_and_evidence_are_the_same_with_and_without_the_posterior():
+    model = pr.Model(LINEAR, pr.L2([0, 1, 2, 4]), intercept_prior=pr.L2(3))
+    alone, both = (
+        pr.sweep(model, *table(), values=[0, 0.1, 5, 1e9], posterior=p, draws=20, seed=0) for p in (False, True)
+    )
+    np.testing.assert_allclose(alone.parameters, both.parameters, atol=1e-12)
+    np.testing.assert_allclose(alone.log_evidence, both.log_evidence)
+    assert np.isnan(alone.log_evidence).tolist() == [True, False, False, False]
+    np.testing.assert_allclose(alone.parameters[2], pr.fit_map(alone.models[2], *table()).parameters, atol=1e-9)

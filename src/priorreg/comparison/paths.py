@@ -48,7 +48,7 @@ class Walk:
 
     def _least_squares(self, rows: Problem, penalties: Form) -> Path:
         parameters, trusted = squares_path(rows, penalties, self.order)
-        for index in np.flatnonzero(~trusted):
+        for index in np.flatnonzero(~trusted).tolist():
             problem = rows.with_priors(self.models[index])
             landscape = Landscape(problem, problem.typical_log_scales)
             parameters[index] = refine(landscape, linear_mode(landscape, parameters[index]))

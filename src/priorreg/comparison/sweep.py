@@ -21,6 +21,7 @@ from priorreg.limits import check_limit
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import flat_parameters
+from priorreg.priors import Form
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.sample import Settings, draw_posterior
@@ -59,6 +60,20 @@ def _checked_values(values: Any, problem: Problem, model_at: Callable[[float], M
     if numbers.ndim != 1 or not numbers.size or not ((numbers >= 0) & (numbers < np.inf)).all():
         raise InputError(f"values is {values!r}; give a list of finite numbers, zero or above, or how many to try.")
     return np.unique(numbers)
+
+
+def _bind_all(
+    whole: Problem, models: tuple[Model, ...], grid: Array, ends_suffice: bool
+) -> tuple[list[Problem], Form | None]:
+    """Each model on the rows, and any least-squares penalties. These are linear in a strength, so two can give all."""
+    if ends_suffice and len(grid) > 2:
+        ends = [whole.with_priors(model) for model in (models[0], models[-1])]
+        if (penalties := penalties_in_loss_units(ends)) is not None:
+            shares = np.column_stack([grid[-1] - grid, grid - grid[0]]) / np.ptp(grid)
+            repeated = Form(*(np.repeat(part[:1], len(grid), axis=0) for part in penalties))
+            return ends, repeated._replace(a=shares @ penalties.a, b=shares @ penalties.b)
+    problems = [whole.with_priors(model) for model in models]
+    return problems, penalties_in_loss_units(problems)
 
 
 def _sample(problem: Problem, settings: Settings, seed: int, rows: Array) -> tuple[Posterior, Array | None]:
@@ -117,7 +132,8 @@ def sweep(
         whole = bind(model, X, y, drop_missing)
         model_at, quantity = _model_maker(model, vary)
         grid = _checked_values(values, whole, model_at)
-        problems = [whole.with_priors(model_at(value)) for value in grid.tolist()]
+        models = tuple(map(model_at, grid.tolist()))
+        problems, penalties = _bind_all(whole, models, grid, ends_suffice=quantity == "strength" and not posterior)
     data, linear = whole.data, whole.design.is_linear
     cut = cut_folds(data, count("folds", folds, 2), child_seed(seed, 0)) if folds != 0 else []
     labels = [f"{quantity} {value:.3g}" for value in grid]
@@ -126,8 +142,7 @@ def sweep(
     # A lasso is quickest from few terms to many. A network goes the other way, as dead nodes never revive.
     larger_is_stronger = prior_sd(problems[-1]) < prior_sd(problems[0])
     order = np.arange(len(grid))[:: -1 if larger_is_stronger == linear else 1]
-    penalties = penalties_in_loss_units(problems)
-    walk = Walk(tuple(problem.model for problem in problems), order, starts, 2 * settings.budget, penalties)
+    walk = Walk(models, order, starts, 2 * settings.budget, penalties)
     workers = 1 if penalties and whole.X.size < BRIEF_CELLS else n_jobs
     tasks = [(whole, rows, child_seed(seed, 1, k)) for k, rows in enumerate([None, *cut])]
     path, *judged = run_jobs(walk, tasks, workers, progress, f"Following the mode over {len(grid)} values")
@@ -144,6 +159,7 @@ def sweep(
 
     # Evidences compare only if the same parameters are left flat in each.
     n_flat = np.array([flat_parameters(problem).sum() for problem in problems])
+    n_flat = np.pad(n_flat, (0, len(grid) - len(problems)), "edge")  # all strengths above zero are alike in this
     n_judged = sum(map(len, cut))
     return Sweep(
         model=model,
@@ -154,7 +170,7 @@ def sweep(
         values=grid,
         quantity=quantity,
         larger_is_stronger=bool(larger_is_stronger),
-        models=tuple(walk.models),
+        models=models,
         parameters=path.parameters,
         converged=np.all([each.converged for each in (path, *judged)], axis=0),
         proper=(n_flat == n_flat.min()) & (n_flat < whole.n_parameters),

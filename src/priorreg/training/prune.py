@@ -54,7 +54,7 @@ def _drop_dead_nodes(fit: MapFit, inputs: Array, tolerance: float) -> tuple[MapF
         for layer in range(len(kept)):
             dead = np.flatnonzero(kept[layer] & ~fit.live[layer])
             if dead.size:
-                removed |= remove(layer, dead) or any([remove(layer, node[None]) for node in dead])  # noqa: C419
+                removed |= remove(layer, dead) or sum(remove(layer, node) for node in dead[:, None]) > 0
     for nodes in kept:
         nodes[0] |= not nodes.any()  # a layer cannot be empty
     return fit, kept
@@ -82,7 +82,7 @@ def _smaller_model(fit: MapFit, masks: list[Array]) -> Model:
         biases = [_cut_prior(model.bias_prior_of(k), (sizes[k + 1],), masks[k + 1]) for k in layers[:-1]]
         changes["bias_prior"] = None if biases == weights[:-1] else biases
     hidden = tuple(int(mask.sum()) for mask in masks[1:-1])
-    return dataclasses.replace(model, function=dataclasses.replace(model.function, hidden=hidden), **changes)  # type: ignore[call-arg]
+    return dataclasses.replace(model, function=dataclasses.replace(model.function, hidden=hidden), **changes)  # type: ignore[call-arg, arg-type]
 
 
 def prune(fit: MapFit, X: Any, y: Any = None, *, drop_missing: bool = False) -> MapFit:
