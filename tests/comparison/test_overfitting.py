@@ -48,6 +48,14 @@ def test_few_validation_rows_leave_the_verdict_open():
     assert result.threshold == result.best_fitted.training and result.cloud is None
 
 
+def test_a_fit_that_the_rows_cannot_tell_from_the_best_is_never_judged():
+    model = pr.Model(pr.Polynomial(3), pr.L2(0.01), likelihood=MODEL.likelihood)
+    fits = {"a hair closer": pr.fit_map(MODEL, x, y)}
+    result = pr.trace_overfitting(model, x, y, validation=sample(12, 1), fits=fits, **BRIEF)
+    assert result.marks["a hair closer"].training < result.marks["MAP fit"].training
+    assert set(result.verdicts.values()) == {"undecided"}
+
+
 def test_held_out_rows_are_cut_from_the_table_and_the_result_repeats():
     model = pr.Model(pr.Network((3,), "tanh"), pr.Flat(), likelihood=pr.Categorical())
     features, targets = sample(40, 2)

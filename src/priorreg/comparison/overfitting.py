@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,21 +122,24 @@ class _Axes:
         x, y = (mean_errors(design, self.likelihood, draws, rows.X, rows.y) for rows in (self.training, self.held_out))
         return Losses(x, y + self.variance, steps)
 
+    def _errors(self, fit: Fitted, rows: Dataset) -> Array:
+        return prediction_errors(self.likelihood, fit.predict(rows), rows.y)
+
     def of_fit(self, fit: Fitted) -> Losses:
-        x, y = (
-            float(prediction_errors(self.likelihood, fit.predict(rows), rows.y).mean())
-            for rows in (self.training, self.held_out)
-        )
+        x, y = (float(self._errors(fit, rows).mean()) for rows in (self.training, self.held_out))
         return Losses(x, y + self.variance)
 
-    def tied_with(self, design: Design, draws: Array, best: int) -> Array:
-        """Which models the held-out rows cannot tell from one of them."""
-        moments, n_rows = np.zeros((2, len(draws))), self.held_out.n_rows
-        for piece in error_pieces(design, self.likelihood, draws, self.held_out.X, self.held_out.y):
-            excess = piece - piece[best]
+    def tied_with(self, design: Design, draws: Array, best: int, fits: Iterable[Fitted]) -> Array:
+        """Which of the draws, and then of the fits, the held-out rows cannot tell from one of the draws."""
+        rows, done = self.held_out, 0
+        of_fits = np.array([self._errors(fit, rows) for fit in fits])
+        moments = np.zeros((2, len(draws) + len(of_fits)))
+        for piece in error_pieces(design, self.likelihood, draws, rows.X, rows.y):
+            excess = np.vstack([piece, of_fits[:, done : done + piece.shape[1]]]) - piece[best]
             moments += excess.sum(axis=1), np.square(excess).sum(axis=1)
-        mean, square = moments / n_rows
-        return (mean**2 * (n_rows - 1) <= MARGIN**2 * np.maximum(square - mean**2, 0)) | (mean <= 0)
+            done += piece.shape[1]
+        mean, square = moments / done
+        return (mean**2 * (done - 1) <= MARGIN**2 * np.maximum(square - mean**2, 0)) | (mean <= 0)
 
 
 def _axes(model: Model, data: Dataset, validation: Any, truth: Any, seed: int) -> _Axes:
@@ -177,7 +180,7 @@ def _best_in_family(model: Model, axes: _Axes, seed: int, n_jobs: int | None) ->
     return axes.of_fit(find_mode(Problem(free, axes.held_out), seed, starts=32, n_jobs=n_jobs))
 
 
-def _checked_fits(fits: Any, posterior: Any, axes: _Axes) -> dict[str, Losses]:
+def _checked_fits(fits: Any, posterior: Any, axes: _Axes) -> dict[str, Fitted]:
     if not isinstance(fits, Mapping) or not all(isinstance(fit, Fitted) for fit in fits.values()):
         raise InputError(f"fits is {fits!r}; give a dictionary from names to fits or posteriors.")
     if not isinstance(posterior, bool | Posterior):
@@ -189,7 +192,8 @@ def _checked_fits(fits: Any, posterior: Any, axes: _Axes) -> dict[str, Losses]:
                 f"{name} was fitted to {fit.n_rows} rows, but {axes.training.n_rows} are training rows here; "
                 "give the rows that it was fitted to, and others as validation=(X, y)."
             )
-    return {str(name): axes.of_fit(fit) for name, fit in named.items()}
+        fit.design.features(axes.training)
+    return {str(name): fit for name, fit in fits.items()}
 
 
 def trace_overfitting(
@@ -229,7 +233,7 @@ def trace_overfitting(
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}
     axes = _axes(model, dataset_for(model, X, y, drop_missing), validation, truth, child_seed(seed, 0))
-    marks = _checked_fits({} if fits is None else fits, posterior, axes)
+    marked = _checked_fits({} if fits is None else fits, posterior, axes)
     problem = Problem(model, axes.training)
     if posterior is True:
         try:
@@ -242,26 +246,25 @@ def trace_overfitting(
         warnings.simplefilter("ignore", ConvergenceWarning)
         tasks = [(model, axes.training, kept, child_seed(seed, 1, k), descent) for k in range(count("paths", paths))]
         visited = np.concatenate(run_jobs(_descend, tasks, n_jobs, progress, f"Following {paths} search paths"))
-        points = axes.of_draws(problem.design, visited)
+        marked = {"MAP fit": find_mode(problem, seed, n_jobs=n_jobs, progress=progress)} | marked
+        drawn = draw_posterior(problem, settings, seed, progress) if posterior is True else posterior or None
+        status, cloud = drawn.diagnostics.status if drawn else None, None
+        if drawn and status != "failed":
+            marked.setdefault("posterior mean", drawn)
+            cloud = axes.of_draws(drawn.design, drawn.flat_draws[:: -(-len(drawn.flat_draws) // N_CLOUD)])
+        if drawn and status != "converged":
+            notes.append(f"The posterior did not converge. {drawn.diagnostics}")
+
+        points, marks = axes.of_draws(problem.design, visited), {key: axes.of_fit(fit) for key, fit in marked.items()}
         lowest = int(points.expected.argmin())
         best = best_fitted = Losses(float(points.training[lowest]), float(points.expected[lowest]))
-        mode = find_mode(problem, seed, n_jobs=n_jobs, progress=progress)
-        marks = {"MAP fit": axes.of_fit(mode)} | marks
         if truth is None:
-            is_tied = axes.tied_with(problem.design, np.vstack([visited, mode.parameters]), lowest)
-            tied = np.append(points.training, marks["MAP fit"].training)[is_tied]
+            is_tied = axes.tied_with(problem.design, visited, lowest, marked.values())
+            tied = np.append(points.training, [mark.training for mark in marks.values()])[is_tied]
             notes.append("The best fitted model stands in for the best of the family, which is unknown.")
         else:
             best = min(best, _best_in_family(model, axes, seed, n_jobs), key=lambda losses: losses.expected)
             tied = np.array([best.training])
-
-        drawn = draw_posterior(problem, settings, seed, progress) if posterior is True else posterior or None
-        status, cloud = drawn.diagnostics.status if drawn else None, None
-        if drawn and status != "failed":
-            marks.setdefault("posterior mean", axes.of_fit(drawn))
-            cloud = axes.of_draws(drawn.design, drawn.flat_draws[:: -(-len(drawn.flat_draws) // N_CLOUD)])
-        if drawn and status != "converged":
-            notes.append(f"The posterior did not converge. {drawn.diagnostics}")
 
     by_path = zip(points.training.reshape(paths, -1), points.expected.reshape(paths, -1), strict=True)
     return Overfitting(

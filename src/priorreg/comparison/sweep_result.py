@@ -206,8 +206,8 @@ class Sweep(Study):
             notes.append(f"At {self._where(unsettled)}, the posterior did not converge; raise the budget.")
         if self.loo is not None and self.loo.n_unreliable.any():
             notes.append(
-                f"At {self._where(self.loo.n_unreliable > 0)}, up to {self.loo.n_unreliable.max()} rows sway the "
-                "posterior too much for leave-one-out to be reliable, so it is probably optimistic there; "
+                f"At {self._where(self.loo.n_unreliable > 0)}, the Pareto k of up to {self.loo.n_unreliable.max()} of "
+                "the rows is too high for leave-one-out to be reliable, so it is probably optimistic there; "
                 "compare_priors refits on folds instead."
             )
         if self.evidence_kind in _EVIDENCE_NOTES:
