@@ -16,7 +16,8 @@ arguments = parser.parse_args()
 if unknown := [name for name in arguments.names if name not in STUDIES]:
     parser.error(f"there is no study called {unknown[0]!r}; choose from {', '.join(STUDIES)}")
 
-start, names = time.perf_counter(), arguments.names or STUDIES
+start = time.perf_counter()
+names = sorted(arguments.names or STUDIES, key=lambda name: name != "lottery")  # the longest goes first
 jobs = (delayed(run_study)(name, arguments.out, arguments.quick) for name in names)
 finished = Parallel(min(len(names), cpu_count()), return_as="generator", batch_size=1)(jobs)
 for name, _ in zip(names, finished, strict=True):

@@ -33,7 +33,9 @@ def plain_route(page):
         axes[0].set_ylabel("loss a row, scaled")
         axes[0].legend()
     draws, backend = page.size(300, 30), page.size("pymc", "auto")  # PyMC takes too long to compile for a quick run
-    sampled = pr.sample_posterior(MODELS["L2 0.1"], X, y, backend=backend, chains=2, draws=draws, tune=draws, seed=0)
+    sampled = pr.sample_posterior(
+        MODELS["L2 0.1"], X, y, backend=backend, chains=2, draws=draws, tune=draws, seed=0, n_jobs=1
+    )
     return descents, sampled
 
 
