@@ -38,8 +38,11 @@ def posterior_row(name, n_splits, budget):
         found.append((rmse(posterior.predict(X_test), y_test), score, covered.mean(), seconds))
         statuses[posterior.diagnostics.status] += 1
         print(name, seed, np.round(found[-1], 3), posterior.diagnostics.status, flush=True)
+    return summary(name, known["hmc"], found, statuses)
+
+
+def summary(name, hmc, found, statuses):
     errors, scores, coverage, seconds = np.transpose(found)
-    hmc = known["hmc"]
     return {
         "Table": name,
         "Splits": len(found),
