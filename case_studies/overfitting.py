@@ -24,8 +24,6 @@ def diagram(page):
     with page.figure("diagram", height=4.8) as ax:
         plots.plot_overfitting(traced, ax=ax)
         ax.set(xlim=(50, 110), ylim=(60, 115))
-        lowest_point = traced.best_fitted.training, traced.best_fitted.expected
-        ax.annotate("best fitted model", lowest_point, (58, 68), arrowprops={"arrowstyle": "->"})
 
     lowest = [(path, path.expected.argmin()) for path in traced.paths]
     return {

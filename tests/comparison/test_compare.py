@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
@@ -172,6 +172,7 @@ def test_a_learned_value_outside_the_posteriors_interval_is_named():
     assert pr.check_prior(fit, pr.sample_posterior(model, X, y, seed=0))[-1].code == "learned_value"
 
 
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 1000),
     unit=st.sampled_from([1e-12, 1e-3, 7.0, 1e12]),

@@ -145,7 +145,7 @@ def test_the_bayesian_lasso_on_diabetes(data_dir):
     [
         (pr.Gaussian(pr.LogNormal(1, 0.5)), pr.GaussianNoise(pr.LogNormal(1, 0.3)), 0),
         (pr.Laplace(pr.LogNormal(1, 0.5), per_input=True), pr.StudentNoise(1), 0),
-        (pr.L1L2(1, 1), pr.LaplaceNoise(pr.LogNormal(1, 0.3)), 0),
+        (pr.L1(1), pr.LaplaceNoise(pr.LogNormal(1, 0.3)), 0),
         (pr.Uniform(-0.4, 0.4), pr.VaryingNoise(), 0),
         (pr.Gaussian(1), pr.Categorical(), 3),
     ],
@@ -155,7 +155,7 @@ def test_small_networks_match_importance_sampling_from_the_prior(prior, likeliho
     X, y = table(6, 2, n_classes=n_classes)
     X, y = X / 2, y if n_classes else y - y.mean()
     model = pr.Model(pr.Network((2,), "tanh"), prior, None, pr.Gaussian(1), likelihood, "none")
-    before = pr.sample_prior(model, X, y, draws=4000 if prior.is_strength else 200_000, seed=0)
+    before = pr.sample_prior(model, X, y, draws=200_000, seed=0)
     weights = np.exp(before.log_likelihood(X, y).sum(axis=-1))[0]
     weights, values = weights / weights.sum(), before.draws(X[:2])[0]
     mean = np.tensordot(weights, values, 1)

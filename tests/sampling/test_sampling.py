@@ -124,3 +124,19 @@ def test_varying_noise_follows_the_motorcycle_data(data_dir):
         low, high = fit.interval(times)
         assert (high - low)[times < 14].mean() < (high - low)[(times > 20) & (times < 40)].mean() / 8
         assert np.mean((low < y) & (y < high)) == pytest.approx(0.9, abs=0.07)
+
+
+def test_prior_draws_of_a_tied_elastic_net_follow_the_noise_sd():
+    before = pr.sample_prior(linear(pr.L1L2(1e-6, 4), pr.LogNormal(1, 1)), *table(40, 20), draws=100, seed=0)
+    standard = before.weights[0][..., 0] / before.noise_sd[..., None] * 2  # the L1 term is negligible
+    assert stats.kstest(standard.ravel(), "norm").pvalue > 0.01
+
+
+@pytest.mark.slow
+def test_pymc_repeats_a_seed_inside_a_worker_process():
+    from joblib import Parallel, delayed
+
+    job = delayed(pr.sample_posterior)(
+        linear(pr.Gaussian(1), 1), *table(), backend="pymc", chains=2, draws=20, tune=20, seed=0
+    )
+    assert np.array_equal(Parallel(2, backend="loky")([job])[0].parameters, job[0](*job[1], **job[2]).parameters)

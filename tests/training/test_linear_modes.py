@@ -98,7 +98,7 @@ def test_per_term_strengths_match_the_closed_form():
 @pytest.mark.parametrize("name", ["norris", "pontius", "filip", "longley", *(f"wampler{k}" for k in range(1, 6))])
 def test_nist_sets_match_to_six_digits(data_dir, name, scaling):
     certified = json.loads((data_dir / "nist/certified.json").read_text())["results"][name]
-    rows = pd.read_csv(data_dir / f"nist/{name}.csv", float_precision="round_trip")
+    rows = pd.read_csv(data_dir / f"nist/{name}.csv")
     model = pr.Model(pr.Polynomial(certified["degree"]), pr.Flat(), scaling=scaling)
     fit = pr.fit_map(model, rows.drop(columns="y"), rows.y)
     assert fit.converged

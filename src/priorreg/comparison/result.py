@@ -148,9 +148,7 @@ class Comparison(Reported):
     def to_dict(self) -> dict[str, Any]:
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
-        headline = (
-            "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions command"
-        )
+        headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
         of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
         result: dict[str, Any] = {name: getattr(self, name) for name in headline.split()}
         result |= {

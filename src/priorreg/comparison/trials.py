@@ -31,7 +31,7 @@ SMALL_TABLE, ENOUGH_ROWS = 300, 200
 #: The most test rows that are judged; more would not change the verdict.
 MOST_JUDGED = 20_000
 #: The share of one posterior's budget that the automatic folds have between them, and that one may have.
-FOLDS_BUDGET, FOLD_BUDGET = 1.0, 0.5
+FOLDS_BUDGET, FOLD_BUDGET = 0.7, 0.5
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The PyMC route: the reference model under `pm.sample`."""
 
+import multiprocessing
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,9 @@ class PymcRoute:
         from joblib import effective_n_jobs
 
         problem, n_chains = self.problem, len(self.starts)
-        seeds = [child_seed(self.seed, self.n_runs, chain) % 2**32 for chain in range(n_chains)]
-        self.n_runs += 1
+        seed, self.n_runs = child_seed(self.seed, self.n_runs, 0), self.n_runs + 1
+        # A worker of joblib or Dask cannot start PyMC's processes.
+        cores = 1 if multiprocessing.parent_process() else min(n_chains, effective_n_jobs(self.n_jobs))
         counts = {"draws": 0, "steps": 0}
 
         def on_draw(trace: Any, draw: Any) -> None:
@@ -61,9 +63,9 @@ class PymcRoute:
             run.draws,
             tune=run.tune,
             chains=n_chains,
-            cores=min(n_chains, effective_n_jobs(self.n_jobs)),
+            cores=cores,
             blas_cores=None,
-            random_seed=seeds,
+            random_seed=seed,
             initvals=[self._point(*start) for start in self.starts],
             init="adapt_diag",
             nuts_sampler="pymc",

@@ -158,9 +158,9 @@ def plot_overfitting(result: Overfitting, *, ax: Axes | None = None) -> Axes:
     ax = axes_for(ax, result, Overfitting)
     for index, path in enumerate(result.paths):
         ax.plot(path.training, path.expected, color=GREY, linewidth=0.9, label=None if index else "Search paths")
-    points = [result.best, result.best_fitted, *result.marks.values()]
-    seen = [(point.training, point.expected) for point in points]
-    seen += [(path.training[-1], min(path.expected[-1], 3 * result.best.expected)) for path in result.paths]
+    points, ceiling = [result.best, result.best_fitted, *result.marks.values()], 3 * result.best.expected
+    seen = [(point.training, min(point.expected, ceiling)) for point in points]
+    seen += [(path.training[-1], min(path.expected[-1], ceiling)) for path in result.paths]
     if cloud := result.cloud:
         shown = some(len(cloud.training))
         ax.plot(
@@ -170,6 +170,8 @@ def plot_overfitting(result: Overfitting, *, ax: Axes | None = None) -> Axes:
     ax.axvline(result.threshold, color=INK, linewidth=1, linestyle=":", label="Threshold")
     ax.axvspan(*result.threshold_range, color=GREY, alpha=0.15, linewidth=0)
     ax.plot(*seen[0], "*", color=INK, markersize=11, label="Best model", zorder=5)
+    if seen[1] != seen[0]:
+        ax.plot(*seen[1], "*", color=GREY, markeredgecolor=INK, markersize=11, label="Best fitted model", zorder=5)
     own = {"MAP fit": ("X", ORANGE), "posterior mean": ("o", BLUE)}
     others = zip(cycle("s^DvP"), cycle((GREEN, PINK, AMBER)))
     for name, mark in result.marks.items():
@@ -177,7 +179,8 @@ def plot_overfitting(result: Overfitting, *, ax: Axes | None = None) -> Axes:
         style: dict[str, Any] = {"color": colour, "markersize": 10, "markeredgecolor": "white", "zorder": 6}
         if name == "MAP fit":  # it often lies on the posterior mean, which must still show
             style |= {"markersize": 7, "markeredgewidth": 0.5, "zorder": 7}
-        ax.plot(mark.training, mark.expected, marker, label=entry(mark_name(name)), **style)
+        label = entry(mark_name(name)) + f" (off the scale, at {mark.expected:.3g})" * int(mark.expected > ceiling)
+        ax.plot(mark.training, min(mark.expected, ceiling), marker, label=label, **style)
     low, high = np.min(seen, axis=0), np.max(seen, axis=0)
     reach = np.maximum(high - low, np.abs(high) / 10)
     ax.set(xlim=(low[0] - 0.15 * reach[0], high[0] + 0.3 * reach[0]))
