@@ -60,3 +60,12 @@ def test_a_vanishing_box_has_the_evidence_of_the_intercept_alone():
 def test_the_evidence_finds_the_wave_under_any_scaling(scaling):
     fit = pr.fit_map(pr.Model(pr.Network((8,), "centered_sigmoid"), scaling=scaling), *pr.datasets.wave(), seed=0)
     assert pr.datasets.wave_expected_mse(fit.predict) < 85  # a near-straight line scores about 115
+
+
+def test_the_evidence_does_not_drift_into_overfitting_a_noisy_table(data_dir):
+    rows = pd.read_csv(data_dir / "uci/wine.csv").to_numpy()
+    fitted, held = rows[::4], rows[2::4]
+    fit = pr.fit_map(pr.Model(pr.Network((16,))), fitted[:, :-1], fitted[:, -1], seed=0)
+    line = pr.fit_map(pr.Model(pr.Network(())), fitted[:, :-1], fitted[:, -1])
+    assert fit.converged
+    assert fit.log_score(held[:, :-1], held[:, -1]).mean() > line.log_score(held[:, :-1], held[:, -1]).mean() - 0.05

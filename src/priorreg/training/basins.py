@@ -25,19 +25,25 @@ def _explorer(problem: Problem, log_scales: Array) -> Landscape:
 
 
 def explore(
-    problem: Problem, theta: Array, n_updates: int, steps: int, widening: float = 0.5
+    problem: Problem, theta: Array, n_updates: int, steps: int, widening: float = 0.5, best: bool = False
 ) -> tuple[Array, Array, float]:
-    """Descend from a start while the evidence moves the learned values. Returns both, and their score."""
+    """Descend from a start while the evidence moves the learned values. Returns both, and their score.
+
+    They are the last ones reached or, with `best`, those that scored highest.
+    """
     log_scales = problem.typical_log_scales.copy()
-    # Starting with a weak penalty lets nodes find their work before the evidence can remove them.
-    log_scales += [-1.0 if scale.name == "noise_sd" else widening for scale in problem.scales]
+    # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
+    log_scales += [-1.0 * (widening > 0) if scale.name == "noise_sd" else widening for scale in problem.scales]
     landscape = _explorer(problem, log_scales)
     evidence = Evidence(landscape)
+    visited = []
     for _ in range(n_updates):
-        theta, _ = landscape.descend(theta, steps, 1e-4)
-        if evidence.update(theta, landscape.curvature(theta)) < 0.03:
+        theta, log_scales = landscape.descend(theta, steps, 1e-4)[0], landscape.log_scales
+        moved = evidence.update(theta, landscape.curvature(theta))
+        visited.append((theta, log_scales, evidence.score))
+        if moved < 0.03:
             break
-    return theta, landscape.log_scales, evidence.score
+    return max(visited, key=lambda found: found[2]) if best else (theta, landscape.log_scales, evidence.score)
 
 
 def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:

@@ -15,7 +15,7 @@ from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
-from priorreg.training.evidence import Evidence
+from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
 from priorreg.training.landscape import Landscape
 from priorreg.training.polish import mode_depends_on_scales
 from priorreg.training.rules import RULES
@@ -210,6 +210,7 @@ def train(
     evidence, recorder = Evidence(landscape), _Recorder(landscape, validation)
     state, gradient = TrainingState(problem, theta), _Gradient(problem)
     learning, review, step, stopped = mode_depends_on_scales(landscape), 0, 0, False
+    best = -math.inf, landscape.log_scales
 
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         while True:
@@ -223,8 +224,12 @@ def train(
             if step == review:  # now and then: move learned values, see whether to end, and check the step size
                 review += min(max(100, step // 5), 2000)
                 if learning and step >= n_steps // 50:
+                    log_scales = landscape.log_scales
                     moved = evidence.update(theta, landscape.curvature(theta))
                     learning = moved > 1e-4 and step < 0.6 * n_steps
+                    best = max(best, (evidence.score, log_scales), key=lambda found: found[0])
+                    if not problem.design.is_linear and evidence.score < best[0] - 5 * EVIDENCE_DRIFT:
+                        learning, landscape.log_scales = False, best[1]  # see `polish.climb_evidence`
                 if steps is None and step and not learning and not landscape.has_kinks:
                     if problem.learns_noise and not mode_depends_on_scales(landscape):
                         evidence.update(theta, landscape.curvature(theta))

@@ -17,6 +17,8 @@ from priorreg.training.landscape import Landscape
 
 #: A learned noise sd stays above this share of the target's size, where rounding takes over.
 NOISE_FLOOR = 1e-11
+#: A network's updates are no longer followed once its evidence is this many nats below the best seen.
+EVIDENCE_DRIFT = 2.0
 #: One update moves the log of a learned value by at most this.
 LONGEST_MOVE = 3.0
 
@@ -90,7 +92,7 @@ class Evidence:
         per_row = float(log_pdf(np.zeros(()))) if log_pdf else 0.0
         return problem.n_rows * (per_row - math.log(problem.design.scaler.y_scale))
 
-    def update(self, theta: Array, curvature: Curvature, damping: float = 1.0) -> float:
+    def update(self, theta: Array, curvature: Curvature) -> float:
         """Move the landscape's learned values one step, and return the longest move of a logarithm."""
         stresses, counts = self.measure(theta, curvature)
         now = self.landscape.log_scales
@@ -101,7 +103,7 @@ class Evidence:
             last, move = move, (move + step.clip(-0.5, 0.5)).clip(-LONGEST_MOVE, LONGEST_MOVE)
             if np.abs(move - last).max(initial=0.0) < 1e-5:
                 break
-        new = now + damping * move
+        new = now + move
         if self.problem.learns_noise:
             new[0] = max(new[0], self.least_log_sd)
         self.landscape.log_scales = new

@@ -1,15 +1,19 @@
 """Taking one start all the way to a mode, while the learned values settle."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.model.likelihoods import Loss
-from priorreg.training.evidence import Evidence
+from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
 from priorreg.training.landscape import DENSE_PARAMETERS, Landscape
 from priorreg.training.linear import linear_mode, refine
 
 #: Gradients between one look at the curvature and the next.
 ROUND_STEPS = 100
+#: The most rounds spent on the mode at each set of learned values that is tried.
+VISIT_ROUNDS = 3
 #: The rounding of absolute error, in noise sds, that a search passes through.
 ROUNDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
@@ -50,16 +54,54 @@ def _descend(landscape: Landscape, theta: Array, n_rounds: int, tolerance: float
 
 
 def learn_scales(evidence: Evidence, theta: Array, n_updates: int, path: list[Array]) -> Array:
-    """Alternate descent with evidence updates until the learned values stand still."""
+    """For a linear model: alternate modes with evidence updates until the learned values stand still."""
     landscape = evidence.landscape
-    linear = landscape.problem.design.is_linear
-    for update in range(n_updates):
+    for _ in range(n_updates):
         theta = _descend(landscape, theta, 1, 1e-6, path)
-        # Late steps are shorter, which ends the cycles that come from nodes dying and reviving.
-        damping = 1.0 if linear or 3 * update < 2 * n_updates else 0.5
-        if evidence.update(theta, landscape.curvature(theta), damping) < (1e-7 if linear else 2e-3):
+        if evidence.update(theta, landscape.curvature(theta)) < 1e-7:
             break
     return theta
+
+
+class _Visit(NamedTuple):
+    score: float
+    theta: Array
+    log_scales: Array
+    move: Array
+
+
+def climb_evidence(evidence: Evidence, theta: Array, n_visits: int, path: list[Array]) -> Array:
+    """For a network: follow the updates while they keep the evidence up, and otherwise search around the best.
+
+    The updates ignore that the curvature moves with the mode. Left alone they can narrow one layer and widen
+    the next without end, into a fit that is ever more overfitted and has ever less evidence.
+    """
+    landscape, problem = evidence.landscape, evidence.problem
+
+    def visit(theta: Array, log_scales: Array) -> _Visit:
+        landscape.log_scales = log_scales
+        theta = _descend(landscape, theta, VISIT_ROUNDS, 0.01, path)
+        evidence.update(theta, landscape.curvature(theta))
+        return _Visit(evidence.score, theta, log_scales, landscape.log_scales - log_scales)
+
+    best = here = visit(theta, landscape.log_scales)
+    while n_visits > 0 and here.score > best.score - EVIDENCE_DRIFT and np.abs(here.move).max() > 2e-3:
+        here, n_visits = visit(here.theta, here.log_scales + here.move.clip(-0.5, 0.5)), n_visits - 1
+        best = max(best, here, key=lambda found: found.score)
+    if here.score <= best.score - EVIDENCE_DRIFT:
+        here = best
+        of_priors = np.arange(len(problem.scales)) >= problem.learns_noise
+        of_last = np.isin(np.arange(len(problem.scales)), problem.owner[problem.design.offsets[-2] :]) & of_priors
+        steps = [-0.5 * of_priors, -0.5 * of_last, 0.3 * (of_priors & ~of_last), 0.3 * of_priors]
+        n_failed = 0
+        while n_visits > 0 and n_failed < len(steps) and of_priors.any():
+            tried, n_visits = visit(here.theta, here.log_scales + steps[0] + here.move * ~of_priors), n_visits - 1
+            if tried.score > here.score + 0.5:
+                here, n_failed = tried, 0
+            else:
+                steps, n_failed = [*steps[1:], steps[0]], n_failed + 1
+    landscape.log_scales = here.log_scales
+    return here.theta
 
 
 def polish(landscape: Landscape, theta: Array, n_rounds: int) -> tuple[Array, Evidence, list[Array]]:
@@ -69,8 +111,10 @@ def polish(landscape: Landscape, theta: Array, n_rounds: int) -> tuple[Array, Ev
     if absolute:
         landscape.round_corners(ROUNDINGS[1])
     learns_first = mode_depends_on_scales(landscape)
-    if learns_first:
-        theta = learn_scales(evidence, theta, 300 if linear else max(5, min(40, n_rounds // 3)), path)
+    if learns_first and linear:
+        theta = learn_scales(evidence, theta, 300, path)
+    elif learns_first:
+        theta = climb_evidence(evidence, theta, min(40, n_rounds // 4), path)
     elif problem.learns_noise and not problem.is_least_squares:
         # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(landscape, theta, 1, 1e-6, path)

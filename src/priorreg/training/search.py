@@ -72,8 +72,11 @@ def find_mode(
         varying = problem.likelihood.loss is Loss.VARYING
         if varying or mode_depends_on_scales(Landscape(problem, log_scales)):
             n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
-            widenings = (-1.0, -0.25, 0.5) if varying else (0.5, 1.25, 2.0)
-            tasks = [(problem, theta, 8, 200, widenings[k % 3]) for k, theta in enumerate(points[:n_pilots])]
+            widenings: tuple[float, ...] = (-1.0, -0.25, 0.5) if varying else (0.5, -0.5, 1.25, 2.0)
+            tasks = [
+                (problem, theta, 8, 200, widenings[k % len(widenings)], True)
+                for k, theta in enumerate(points[:n_pilots])
+            ]
             pilots = run_jobs(explore, tasks, n_jobs, progress, "Learning the scales")
             if varying:
                 return _finish_by_evidence(problem, pilots, n_rounds, seed)
