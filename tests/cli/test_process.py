@@ -68,6 +68,13 @@ def test_a_closed_pipe_is_quiet_and_the_result_is_still_saved(table):
     assert isinstance(pr.load("fit.nc"), pr.Comparison)
 
 
+def test_files_are_written_when_progress_goes_to_a_closed_pipe_too(table):
+    command = [sys.executable, "-m", "priorreg", *QUICK.removesuffix("--quiet").split(), "--save", "fit.nc"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.close()
+    assert isinstance(pr.load("fit.nc"), pr.Comparison)
+
+
 def test_results_are_utf8_whatever_the_locale(table, run, monkeypatch):
     written = io.BytesIO()
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, encoding="ascii"))

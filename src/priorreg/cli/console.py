@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from priorreg.files import discard_unfinished
@@ -33,8 +33,9 @@ def _line(message: str) -> str:
 
 
 def _write(text: str) -> None:
-    sys.stderr.write(text)
-    sys.stderr.flush()
+    with suppress(BrokenPipeError):  # a reader that has left must not cost the files still to be written
+        sys.stderr.write(text)
+        sys.stderr.flush()
 
 
 def say(message: str) -> None:
