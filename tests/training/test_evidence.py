@@ -69,3 +69,12 @@ def test_the_evidence_does_not_drift_into_overfitting_a_noisy_table(data_dir):
     line = pr.fit_map(pr.Model(pr.Network(())), fitted[:, :-1], fitted[:, -1])
     assert fit.converged
     assert fit.log_score(held[:, :-1], held[:, -1]).mean() > line.log_score(held[:, :-1], held[:, -1]).mean() - 0.05
+
+
+def test_seeds_agree_when_the_evidence_has_two_peaks():
+    rng = np.random.default_rng(3)
+    _, directions, phases = rng.uniform(), rng.normal(size=(1, 3)), rng.uniform(0, 6, 3)
+    X = rng.normal(size=(34, 1))
+    y = np.sin(X @ directions + phases).sum(axis=1) + 0.5 * rng.normal(size=34)
+    fits = [pr.fit_map(pr.Model(pr.Network((9,)), pr.Laplace(1)), X, y, seed=seed) for seed in range(4)]
+    assert np.ptp([fit.noise_sd for fit in fits]) < 0.01

@@ -24,15 +24,33 @@ PILOT_WORK, RACE_WORK, POLISH_WORK = 1.5, 1.5, 12.0
 MOST_STARTS = 160
 #: Under varying noise, this many basins are finished at most.
 MOST_FINISHED = 4
+#: A problem that can afford this many pilots also races from more than one set of learned values.
+MANY_PILOTS = 16
 
 
 def _finish(
     problem: Problem, theta: Array, log_scales: Array, n_rounds: int, seed: int, n_starts: int = 1, n_best: int = 1
-) -> MapFit:
+) -> tuple[MapFit, float]:
+    """The fit, and its evidence times the priors of its learned values."""
     landscape = Landscape(problem, log_scales)
     theta, evidence, path = polish(landscape, theta, n_rounds)
     history = history_of(problem, path[-1:] if problem.design.is_linear else path, landscape.log_scales)
-    return record_fit(evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed)
+    fit = record_fit(evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed)
+    return fit, evidence.score
+
+
+def _best(finished: list[tuple[MapFit, float]]) -> MapFit:
+    return max(finished, key=lambda pair: (math.isfinite(pair[0].excess), pair[0].converged, pair[1]))[0]
+
+
+def _promising_scales(problem: Problem, pilots: list[tuple[Array, Array, float]]) -> list[Array]:
+    """The best pilot's learned values and, in a small problem, a stronger and a weaker penalty than those.
+
+    The evidence can have several peaks, each with a mode of its own, and short pilots rank them poorly.
+    """
+    signs = np.where(np.arange(len(problem.scales)) < problem.learns_noise, -1, 1)
+    best = max(pilots, key=lambda pilot: pilot[2])[1]
+    return [best + signs * step for step in ((0, -0.35, 0.35) if len(pilots) >= MANY_PILOTS else (0,))]
 
 
 def _finish_by_evidence(problem: Problem, pilots: list[tuple[Array, Array, float]], n_rounds: int, seed: int) -> MapFit:
@@ -40,9 +58,9 @@ def _finish_by_evidence(problem: Problem, pilots: list[tuple[Array, Array, float
     fits = []
     for theta, log_scales, _ in sorted(pilots, key=lambda pilot: -pilot[2])[:MOST_FINISHED]:
         fits.append(_finish(problem, theta, log_scales, n_rounds, seed, len(pilots)))
-        if len(fits) > 1 and fits[-1].converged:
+        if len(fits) > 1 and fits[-1][0].converged:
             break
-    return max(fits, key=lambda fit: (math.isfinite(fit.excess), fit.log_evidence))
+    return _best(fits)
 
 
 def find_mode(
@@ -59,7 +77,7 @@ def find_mode(
     with one_blas_thread():
         log_scales = problem.typical_log_scales
         if problem.design.is_linear:
-            return _finish(problem, plain_start(problem) if start is None else start, log_scales, 30, seed)
+            return _finish(problem, plain_start(problem) if start is None else start, log_scales, 30, seed)[0]
         from priorreg.kernel.cost import gradient_work
 
         work = gradient_work(problem, single=True)
@@ -69,6 +87,7 @@ def find_mode(
         points = [random_start(problem, rng, start_width(index)) for index, rng in enumerate(rngs)]
         if start is not None:
             points[0] = start
+        candidates, finished = [log_scales], []
         varying = problem.likelihood.loss is Loss.VARYING
         if varying or mode_depends_on_scales(Landscape(problem, log_scales)):
             n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
@@ -81,12 +100,14 @@ def find_mode(
             if varying:
                 return _finish_by_evidence(problem, pilots, n_rounds, seed)
             points[:n_pilots] = [pilot[0] for pilot in pilots]
-            log_scales = max(pilots, key=lambda pilot: pilot[2])[1]
+            candidates = _promising_scales(problem, pilots)
         steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
-        theta, n_best = race(problem, log_scales, points, steps, n_jobs, progress)
-        if progress:
-            progress("Finishing the mode", 0.0)
-        return _finish(problem, theta, log_scales, n_rounds, seed, n_starts, n_best)
+        for log_scales in candidates:
+            theta, n_best = race(problem, log_scales, points, steps, n_jobs, progress)
+            if progress:
+                progress("Finishing the mode", 0.0)
+            finished.append(_finish(problem, theta, log_scales, n_rounds, seed, n_starts, n_best))
+        return _best(finished)
 
 
 def start_from(problem: Problem, start: Any) -> Array:
