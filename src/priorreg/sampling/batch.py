@@ -1,5 +1,6 @@
 """What the routes are asked for, and what they hand back."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,22 +10,30 @@ from priorreg.arrays import Array
 
 
 class Run(NamedTuple):
-    """The settings for one stretch of NUTS. It `is_capped` when the budget set its `max_depth`."""
+    """The settings for one stretch of NUTS. It `is_capped` when the budget set its `max_depth`.
+
+    A trajectory also stops doubling once its steps add up to `reach`, in the sampler's whitened units.
+    """
 
     tune: int
     draws: int
     max_depth: int
     target_accept: float
     is_capped: bool
+    reach: float = math.inf
 
 
 class Batch(NamedTuple):
-    """Draws behind (chain, draw). `work` is what they cost, tuning included, in the units of `kernel.cost`."""
+    """Draws behind (chain, draw). `work` is what they cost, tuning included, in the units of `kernel.cost`.
+
+    It `is_cut` if the run's reach ended most trajectories of a chain.
+    """
 
     parameters: Array
     log_scales: Array
     stats: dict[str, Array]
     work: float
+    is_cut: bool = False
 
     @property
     def n_draws(self) -> int:
@@ -42,4 +51,5 @@ def join(batches: Sequence[Batch], axis: int, step: int = 1) -> Batch:
         joined([batch.log_scales for batch in batches]),
         {name: joined([batch.stats[name] for batch in batches]) for name in batches[0].stats},
         sum(batch.work for batch in batches),
+        any(batch.is_cut for batch in batches),
     )

@@ -1,5 +1,6 @@
 """The kernel route: chains of nutpie on the compiled density, run as independent jobs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from priorreg.training.landscape import Landscape
 ROUNDING_AT_START, ROUNDING_OVER_DRAWS = 0.01, 0.1
 #: The work of nutpie and of bookkeeping for each draw.
 DRAW_WORK = 3e-5
+#: A few short trajectories, which take a chain off its mode and find its step size.
+PILOT = Run(tune=40, draws=1, max_depth=4, target_accept=0.8, is_capped=False)
+LEAST_DEPTH = 3
 
 
 class Chain(NamedTuple):
@@ -26,6 +30,7 @@ class Chain(NamedTuple):
 
     how: Parametrisation
     position: Array
+    step_size: float | None = None
 
 
 def _linear_chains(problem: Problem, seed: int, n_chains: int) -> list[Chain]:
@@ -55,7 +60,7 @@ def _rounding_error(single: Target, double: Target, position: Array, rng: np.ran
 def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: int) -> tuple[Batch, Chain]:
     """One run of one chain."""
     rng, work = np.random.default_rng(child_seed(seed, index, 1)), (run.tune + run.draws) * DRAW_WORK
-    how, position = chain or _network_chain(problem, seed, index)
+    how, position, step_size = chain or _network_chain(problem, seed, index)
     target = double = Target(problem, in_double(how))
     if how.dtype == np.float32:
         single = Target(problem, how)
@@ -63,6 +68,14 @@ def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: 
             target = single
         else:  # the run was planned at the price of single precision
             run = run._replace(max_depth=run.max_depth - run.is_capped)
+    longest = run.max_depth
+    if run.reach < math.inf:
+        if step_size is None:
+            (position,), stats, n_steps = run_chain(target, position, PILOT, child_seed(seed, index, 3))
+            step_size, work = stats["step_size"][0], work + n_steps * step_work(problem, target.how)
+        depth = max(math.ceil(math.log2(run.reach / step_size)), LEAST_DEPTH)
+        run = run._replace(max_depth=depth, is_capped=False) if depth < longest else run
+    is_short = run.max_depth < longest
     while True:
         positions, stats, n_steps = run_chain(target, position, run, child_seed(seed, index, 2))
         work += n_steps * step_work(problem, target.how)
@@ -72,8 +85,10 @@ def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: 
         target, position, how = double, positions[-1], in_double(how)
         run = run._replace(max_depth=run.max_depth - run.is_capped)
     del stats["logp"]
+    is_cut = is_short and np.median(stats["n_steps"]) >= 2**run.max_depth - 1
     stats = {name: values[None] for name, values in (stats | {"lp": log_density}).items()}
-    return Batch(parameters[None], positions[None, :, double.n_sampled :], stats, work), Chain(how, positions[-1])
+    batch = Batch(parameters[None], positions[None, :, double.n_sampled :], stats, work, bool(is_cut))
+    return batch, Chain(how, positions[-1], float(np.median(stats["step_size"])))
 
 
 class KernelRoute:

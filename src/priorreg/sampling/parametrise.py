@@ -18,6 +18,9 @@ WIDEST_COLLAPSE, MOST_MIXED = 64, 1000
 def plain_choice(problem: Problem) -> Parametrisation:
     """The part of the choice that sets the cost of a gradient."""
     collapse = can_collapse(problem) and problem.design.sizes[-2] <= WIDEST_COLLAPSE
+    if collapse and problem.design.function.activation == "relu" and len(problem.scales) == problem.learns_noise:
+        # Kinks limit the step size either way, and fixed scales leave no funnel to remove.
+        collapse = gradient_work(problem, single=True, collapse=True) < 2 * gradient_work(problem, single=True)
     return Parametrisation(np.float64 if problem.is_least_squares else np.float32, collapse)
 
 

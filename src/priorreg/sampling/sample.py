@@ -32,6 +32,13 @@ EXACT_DRAWS, MOST_DRAWS, MOST_KEPT = 1000, 20_000, 2000
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 PROBE_ROWS = 24
+#: Chains start near a mode, so they need little tuning unless learned scales must first settle.
+SHORT_TUNE, LONG_TUNE = 120, 300
+#: A network predicts the same when its weights change sign, so predictions have turned over long before NUTS
+#: sees the weights turn back, at a reach of about 6. Learned scales move slowly, and need all of that.
+NETWORK_REACH = 2.0
+#: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
+LEAST_EFFICIENCY = 0.1
 
 
 @dataclass(frozen=True)
@@ -114,12 +121,16 @@ def _first_run(problem: Problem, settings: Settings, n_steps: float) -> Run:
     depth = settings.max_depth or int(np.clip(math.log2(n_steps / LEAST_ITERATIONS + 1), least_depth, 10))
     capped = settings.max_depth is None and depth < 10
     iterations = max(n_steps / 2**depth, 80)
-    tune = int(min(200 if linear else 300, 0.4 * iterations)) if settings.draws is None else 400
+    learns_scales = len(problem.scales) > problem.learns_noise
+    tune = LONG_TUNE if learns_scales else SHORT_TUNE
+    if settings.draws is None:
+        tune = int(min(tune, 0.4 * iterations))
     draws = int(min(500 if linear else 300, iterations - tune))
     # Learned scales make funnels in a network, unless its last layer is integrated out.
-    funnels = not linear and len(problem.scales) > problem.learns_noise and problem.likelihood.loss is not Loss.SQUARED
+    funnels = not linear and learns_scales and problem.likelihood.loss is not Loss.SQUARED
     accept = 0.9 if funnels and not capped else 0.8
-    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or accept, capped)
+    reach = math.inf if linear or learns_scales or settings.max_depth else NETWORK_REACH
+    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or accept, capped, reach)
 
 
 def has_enough(posterior: Posterior) -> bool:
@@ -160,14 +171,20 @@ def draw_posterior(
             troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
             retry = troubled and settings.target_accept is None and run.target_accept < 0.98
             retry = retry and budget - spent > 2 * kept[-1].work
-            if not retry and (settings.draws or found.status == "failed" or enough(posterior)):
+            lengthen = kept[-1].is_cut and found.status != "converged"
+            lengthen = lengthen and bool(settings.draws or (found.ess or 0) < LEAST_EFFICIENCY * found.n_draws)
+            if not (retry or lengthen) and (settings.draws or found.status == "failed" or enough(posterior)):
                 return posterior
 
             # The next run tunes afresh, as a job must be able to start anywhere, and aims at enough draws.
-            tune, each = settings.tune or min(run.tune, 120), kept[-1].work / (run.tune + run.draws)
+            tune, each = settings.tune or min(run.tune, SHORT_TUNE), kept[-1].work / (run.tune + run.draws)
             wanted = n_kept * float(np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4))
             if retry:
                 run, each, kept = run._replace(target_accept=1 - (1 - run.target_accept) / 3), 1.5 * each, []
+            if lengthen:
+                longer = min(8.0, 2**run.max_depth / posterior.sample_stats["n_steps"].mean())
+                run, each, wanted = run._replace(reach=math.inf), longer * each, n_kept
+                kept = [] if settings.draws else kept
             n_draws = settings.draws or int(min(wanted, (budget - spent) / each - tune, most_draws - n_made))
             if n_draws < (0 if settings.draws else max(tune, n_kept / (1 if retry else 4))):
                 return posterior
