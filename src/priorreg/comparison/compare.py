@@ -17,6 +17,7 @@ from priorreg.comparison.trials import MOST_JUDGED, Pairing, plan_folds, run_fol
 from priorreg.comparison.verdict import pool
 from priorreg.errors import ConvergenceWarning, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread
+from priorreg.model.held_out import held_out_rows
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.sampling.sample import Settings, draw_posterior
@@ -25,13 +26,8 @@ from priorreg.training.rules import RULES
 
 
 def _test_rows(problem: Problem, test: Any, seed: int) -> tuple[Array, Array, Array | None]:
-    if not isinstance(test, tuple | list) or len(test) != 2:
-        raise InputError("test must be a pair (X_test, y_test), in which y_test may be None.")
-    X, y = test
-    features = problem.design.features(X)
-    problem.design.scaler.inputs(features)
-    labels = np.asarray(X.index) if hasattr(X, "iloc") else np.arange(len(features))
-    targets = None if y is None else problem.design.targets(X, y, len(features))
+    features, targets = held_out_rows("test", problem.design, test)
+    labels = np.asarray(test[0].index) if hasattr(test[0], "iloc") else np.arange(len(features))
     rows = np.sort(np.random.default_rng(seed).permutation(len(features))[:MOST_JUDGED])
     return labels[rows], features[rows], None if targets is None else targets[rows]
 

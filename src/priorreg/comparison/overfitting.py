@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import choice, count, positive, seed_or_fresh
+from priorreg.checks import choice, count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import cut_folds, training_part
 from priorreg.comparison.result import jsonable
 from priorreg.comparison.row_errors import error_pieces, mean_errors, prediction_errors
-from priorreg.comparison.study import Study, changed_options, labelled_rows
+from priorreg.comparison.study import Study, changed_options
 from priorreg.comparison.verdict import MARGIN
 from priorreg.data import Dataset
 from priorreg.errors import ConvergenceWarning, ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
 from priorreg.model.design import Design
+from priorreg.model.held_out import labelled_rows
 from priorreg.model.likelihoods import GaussianNoise, Likelihood, Loss
 from priorreg.model.model import Model, dataset_for
 from priorreg.model.problem import Problem
@@ -229,6 +230,7 @@ def trace_overfitting(
     options = changed_options(
         trace_overfitting, locals(), "paths steps method step_size drop_missing", "validation truth posterior fits"
     )
+    function_or_none("progress", progress)
     seed, settings, notes = seed_or_fresh(seed), Settings(n_jobs=n_jobs), []
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count, positive, seed_or_fresh
+from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import cut_folds, training_part
 from priorreg.comparison.gap import Gaps, measure_gaps
 from priorreg.comparison.judged import Predictions
 from priorreg.comparison.result import jsonable
 from priorreg.comparison.row_errors import prediction_errors
-from priorreg.comparison.study import Study, changed_options, labelled_rows
+from priorreg.comparison.study import Study, changed_options
 from priorreg.comparison.variants import with_prior
 from priorreg.comparison.verdict import Estimate, decide, pool
 from priorreg.data import Dataset
 from priorreg.errors import ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, run_jobs
+from priorreg.model.held_out import labelled_rows
 from priorreg.model.model import Model, dataset_for
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
@@ -219,6 +220,7 @@ def compare_priors(
     """
     names = "folds posterior tolerance starts chains draws budget drop_missing"
     options = changed_options(compare_priors, locals(), names, "test")
+    function_or_none("progress", progress)
     settings, seed = Settings(chains, draws, budget=budget, n_jobs=n_jobs), seed_or_fresh(seed)
     tolerance, starts = positive("tolerance", tolerance), None if starts is None else count("starts", starts)
     if test is not None and "folds" in options:

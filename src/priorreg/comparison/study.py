@@ -10,8 +10,6 @@ from typing import Any
 
 from priorreg.comparison.row_errors import error_name
 from priorreg.data import Dataset
-from priorreg.errors import InputError
-from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.results.shown import Reported
 
@@ -31,14 +29,6 @@ def changed_options(function: Callable[..., Any], arguments: dict[str, Any], nam
         if arguments[name] is not defaults[name].default:
             changed[name] = arguments[name] if isinstance(arguments[name], bool) else "given"
     return changed
-
-
-def labelled_rows(name: str, design: Design, pair: Any) -> Dataset:
-    """A user's held-out (X, y), checked against the training table."""
-    if not isinstance(pair, tuple | list) or len(pair) != 2 or (pair[1] is None and not isinstance(pair[0], Dataset)):
-        raise InputError(f"{name} must be a pair (X, y) of held-out rows and their targets.")
-    features = design.features(pair[0])
-    return design.encoded(features, design.targets(pair[0], pair[1], len(features)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count, seed_or_fresh
+from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import cut_folds
 from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.comparison.paths import Walk
@@ -125,7 +125,8 @@ def sweep(
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
     options = changed_options(sweep, locals(), "folds posterior starts chains draws budget drop_missing", "vary")
-    Settings(budget=budget)
+    function_or_none("progress", progress)
+    budget = positive("budget", budget)
     settings, seed = Settings(chains, draws, budget=budget * POINT_BUDGET, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
     with one_blas_thread():

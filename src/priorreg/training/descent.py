@@ -11,6 +11,7 @@ from priorreg.arrays import Array
 from priorreg.checks import choice, count, fraction, function_or_none, positive, seed_or_fresh
 from priorreg.errors import FitError, InputError
 from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
+from priorreg.model.held_out import labelled_rows
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
@@ -119,12 +120,9 @@ class _Recorder:
         self.landscape, self.rows, self.held_out = landscape, [], None  # type: ignore[var-annotated]
         self.best: tuple[float, int, Array, Array] | None = None
         if validation is not None:
-            if not isinstance(validation, tuple | list) or len(validation) != 2:
-                raise InputError("validation must be a pair (X, y).")
             design = landscape.problem.design
-            features = design.features(validation[0])
-            targets = design.targets(*validation, len(features))  # type: ignore[call-arg]
-            self.held_out = design.scaler.inputs(features), design.scale_target(targets)
+            rows = labelled_rows("validation", design, validation)
+            self.held_out = design.scaler.inputs(rows.X), design.scale_target(rows.y)
 
     def record(self, step: int, theta: Array) -> None:
         problem, log_scales = self.landscape.problem, self.landscape.log_scales
