@@ -6,7 +6,7 @@ from functools import partial
 import priorreg as pr
 from priorreg.cli.fitting import add_fitting_arguments, check_draws, fit_and_deliver
 from priorreg.cli.model_options import given
-from priorreg.training.rules import RULES
+from priorreg.training.rules import FITTERS
 
 
 def _folds(text: str) -> int | str:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rows("--test", metavar="FILE", help="rows to judge on, read like the table; they may lack the target")
     rows("--folds", type=_folds, metavar="K", help="judge by refitting on K folds (default: up to ten, as needed)")
     add("--tolerance", type=float, metavar="NATS", help="the gap that separates agree from differ (default: 0.02)")
-    add("--fitter", choices=("search", *RULES), help="the mode search (the default), or a rule of gradient descent")
+    add("--fitter", choices=FITTERS, help="the mode search (the default), or a rule of gradient descent")
     add("--backend", choices=("auto", "kernel", "pymc"), help="the route to the posterior (default: the fastest)")
     add("--tune", type=int, metavar="N", help="tuning steps for each chain")
     add("--target-accept", type=float, metavar="P", help="raise it towards 1 if draws diverge")

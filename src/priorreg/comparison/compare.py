@@ -22,7 +22,7 @@ from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.sampling.sample import Settings, draw_posterior
 from priorreg.training.assess import check_same_rows
-from priorreg.training.rules import RULES
+from priorreg.training.rules import FITTERS
 
 
 def _test_rows(problem: Problem, test: Any, seed: int) -> tuple[Array, Array, Array | None]:
@@ -69,7 +69,7 @@ def compare(
     settings = Settings(chains, draws, tune, backend, budget, target_accept, None, n_jobs)
     function_or_none("progress", progress)
     if not callable(fitter):
-        choice("fitter", fitter, ("search", *RULES))
+        choice("fitter", fitter, FITTERS)
     if test is not None and "folds" in options:
         raise InputError("Both test rows and folds were given; give one or the other.")
     pairing, seed = Pairing(settings, fitter, positive("tolerance", tolerance)), seed_or_fresh(seed)

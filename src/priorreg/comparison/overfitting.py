@@ -27,9 +27,10 @@ from priorreg.priors import L2, Flat
 from priorreg.results.fitted import Fitted
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.sample import Settings, draw_posterior
-from priorreg.training.descent import TrainingState, train
+from priorreg.training.descent import train
 from priorreg.training.rules import RULES
 from priorreg.training.search import find_mode
+from priorreg.training.steps import TrainingState
 
 #: The points kept of each path, evenly in the logarithm of the step, and the draws shown of a posterior.
 N_POINTS, N_CLOUD = 200, 400

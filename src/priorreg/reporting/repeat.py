@@ -13,7 +13,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.comparison.study import Study
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.reporting.parts import Code, Part, Section
-from priorreg.training.rules import RULES
+from priorreg.training.rules import FITTERS
 
 WIDTH = 96
 
@@ -57,7 +57,7 @@ class Source:
         for name, value in options.items():
             if isinstance(value, str) and (digits := re.fullmatch(r"np\.\w+\(([\d.e+-]+|True|False)\)", value)):
                 spelled.append(f"{name}={digits[1]}")
-            elif isinstance(value, str) and name != "backend" and value not in ("search", *RULES):
+            elif isinstance(value, str) and name != "backend" and value not in FITTERS:
                 spelled.append(f"{name}={self.need(name)}")
             else:
                 spelled.append(f"{name}={self.of(value)}")

@@ -1,0 +1,59 @@
+"""The history of gradient descent, and early stopping."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.checks import count
+from priorreg.errors import FitError, InputError
+from priorreg.model.held_out import labelled_rows
+from priorreg.training.landscape import Landscape
+
+
+class Checkpoint(NamedTuple):
+    validation_loss: float
+    step: int
+    parameters: Array
+    log_scales: Array
+
+
+class Recorder:
+    """Keeps the losses per row and, with `patience`, the `best` point by validation loss."""
+
+    def __init__(self, landscape: Landscape, validation: Any, patience: int | None) -> None:
+        if patience is not None and validation is None:
+            raise InputError("Early stopping needs held-out rows; give validation=(X, y) with `patience`.")
+        self.landscape, self.held_out = landscape, None
+        self.patience = math.inf if patience is None else count("patience", patience)
+        self.rows: list[list[Any]] = []
+        self.best: Checkpoint | None = None
+        if validation is not None:
+            design = landscape.problem.design
+            rows = labelled_rows("validation", design, validation)
+            self.held_out = design.scaler.inputs(rows.X), design.scale_target(rows.y)
+
+    def record(self, step: int, theta: Array) -> None:
+        """Add an entry, unless this step has one."""
+        if self.rows and self.rows[-1][0] == step:
+            return
+        problem, log_scales = self.landscape.problem, self.landscape.log_scales
+        row = [step, *np.divide(problem.losses(theta, log_scales), problem.n_rows)]
+        if not np.isfinite(row).all() or (self.rows and row[1] > 1e12 * (1 + abs(self.rows[0][1]))):
+            raise FitError(f"Training diverged by step {step:,}; lower `step_size`, or leave it out.")
+        if self.held_out is not None:
+            inputs, y = self.held_out
+            loss = problem.likelihood.summed_loss(problem.design.outputs(theta, inputs), y, self.landscape.sd) / len(y)
+            row.append(loss)
+            if self.patience < math.inf and (self.best is None or loss < self.best.validation_loss):
+                self.best = Checkpoint(loss, step, theta.copy(), log_scales)
+        self.rows.append(row)
+
+    def is_out_of_patience(self, step: int) -> bool:
+        return self.best is not None and step - self.best.step >= self.patience
+
+    @property
+    def history(self) -> dict[str, Array]:
+        columns = dict(zip(("step", "loss", "penalty", "validation_loss"), np.transpose(self.rows), strict=False))
+        return columns | {"step": columns["step"].astype(int)}

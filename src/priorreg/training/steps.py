@@ -1,0 +1,132 @@
+"""One step of gradient descent: its batch, its callback, its gradient and its size."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.errors import InputError
+from priorreg.model.problem import Problem
+from priorreg.training.landscape import Landscape
+from priorreg.training.rules import Plain
+
+
+class TrainingState:
+    """What a callback sees before each step, on the scaled problem.
+
+    It may change `weights` and `biases` in place. For the coming step alone, it may change `inputs`, the
+    batch's inputs, and may set `weight_masks` to a list, by layer, of factors on the weights (dropout).
+    """
+
+    def __init__(self, problem: Problem, parameters: Array) -> None:
+        self.step, self.parameters, self._design = 0, parameters, problem.design
+        self.weights, self.biases = problem.design.unpack(parameters)
+        self.batch: Array = problem.X
+        self.own_inputs: Array | None = None
+        self.weight_masks: list[Any] | None = None
+
+    @property
+    def inputs(self) -> Array:
+        """A copy, so that changing it in place touches neither the table nor later steps."""
+        if self.own_inputs is None:
+            self.own_inputs = self.batch.copy()
+        return self.own_inputs
+
+    @inputs.setter
+    def inputs(self, values: Array) -> None:
+        if np.shape(values) != self.batch.shape:
+            raise InputError(f"The callback gave `inputs` the shape {np.shape(values)}; keep {self.batch.shape}.")
+        self.own_inputs = np.asarray(values, float)
+
+    def predict(self, X: Any) -> Array:
+        """The function's first output now: the mean in the target's units, or a logit."""
+        design = self._design
+        outputs = design.outputs(self.parameters, design.scaler.inputs(design.features(X)))
+        return design.unscale_target(outputs[:, 0])
+
+
+def _batches(problem: Problem, size: int | None, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """Batches of one size, so that every row carries the same weight, from one shuffle after another."""
+    waiting = np.empty(0, int)
+    while True:
+        if size is None or size >= problem.n_rows:
+            yield problem.X, problem.y
+            continue
+        if len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(problem.n_rows)])
+        rows, waiting = waiting[:size], waiting[size:]
+        yield problem.X[rows], problem.y[rows]
+
+
+class _Gradient:
+    """The log-likelihood's gradient per row, on whatever the state says that the coming step should see."""
+
+    def __init__(self, problem: Problem) -> None:
+        from priorreg.kernel.likelihood import Kernel, pack
+
+        self.problem, self.kernel, self.pack = problem, Kernel.of(problem), pack
+        self.all_rows = self.kernel.rows
+
+    def __call__(self, state: TrainingState, y: Array, log_sd: float) -> Array:
+        inputs = state.batch if state.own_inputs is None else state.own_inputs
+        if inputs is not self.problem.X:
+            self.kernel.use(self.pack(inputs, y))
+        elif self.kernel.rows is not self.all_rows:
+            self.kernel.use(self.all_rows)
+        if state.weight_masks is None:
+            return self.kernel.evaluate(state.parameters, log_sd)[1] / len(y)
+        mask = np.ones(len(state.parameters))
+        for layer, factors in zip(self.problem.design.unpack(mask)[0], state.weight_masks, strict=True):
+            layer *= factors
+        return self.kernel.evaluate(state.parameters * mask, log_sd)[1] * mask / len(y)
+
+
+def _stable_step(landscape: Landscape, theta: Array) -> float:
+    """One over the largest curvature of the loss per row."""
+    curvature, direction = landscape.curvature(theta), np.random.default_rng(0).standard_normal(len(theta))
+    for _ in range(20):
+        direction = curvature.times(direction / (np.linalg.norm(direction) + 1e-300))
+    problem = landscape.problem
+    return problem.n_rows / (np.linalg.norm(direction) * problem.loss_per_nat(landscape.log_scales) + 1e-300)
+
+
+class Stepper:
+    """Moves `theta` in place. With `size` None, the steps follow the curvature."""
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        theta: Array,
+        rule: Plain,
+        size: float | None,
+        schedule: Callable[[int], float] | None,
+        batch_size: int | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.landscape, self.problem, self.rule, self.schedule = landscape, landscape.problem, rule, schedule
+        self.size, self.is_automatic = size or rule.default_size, size is None and rule.feels_curvature
+        self.state, self.gradient = TrainingState(self.problem, theta), _Gradient(self.problem)
+        self.batches = _batches(self.problem, batch_size, rng)
+
+    def adapt(self) -> None:
+        """Take up the landscape's learned values and curvature. Call it before the first step, and when they move."""
+        landscape, theta = self.landscape, self.state.parameters
+        if self.is_automatic:
+            self.size = min(self.rule.default_size, _stable_step(landscape, theta))
+        self.unit, self.log_sd = self.problem.loss_per_nat(landscape.log_scales), math.log(landscape.sd)
+        self.form = self.problem.form(landscape.log_scales, theta)
+
+    def take(self, step: int, callback: Callable[[TrainingState], bool | None] | None) -> bool:
+        """Take a step and return True, unless the callback ends training."""
+        state, problem, theta = self.state, self.problem, self.state.parameters
+        state.step, state.weight_masks, state.own_inputs = step, None, None
+        state.batch, targets = next(self.batches)
+        if callback is not None and callback(state):
+            return False
+        size = self.size * self.schedule(step) if self.schedule else self.size
+        point, length = self.rule.move(theta, self.gradient(state, targets, self.log_sd) * -self.unit, size)
+        form = self.form if problem.closed_form else problem.form(self.landscape.log_scales, theta)
+        theta[:] = form.proximal(point, length * (self.unit / problem.n_rows))
+        return True
