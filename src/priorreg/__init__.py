@@ -36,8 +36,10 @@ _NAMES = {
     "comparison.result": "Comparison",
     "comparison.sweep": "sweep",
     "comparison.sweep_result": "Sweep",
-    "comparison.prior_table": "PriorTable compare_priors",
-    "comparison.overfitting": "Overfitting trace_overfitting",
+    "comparison.compare_priors": "compare_priors",
+    "comparison.prior_table": "PriorTable",
+    "comparison.overfitting": "trace_overfitting",
+    "comparison.overfitting_result": "Overfitting",
     "interop.storage": "load save",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

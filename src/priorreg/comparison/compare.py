@@ -10,10 +10,11 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.gap import measure_gaps
+from priorreg.comparison.judged import MOST_JUDGED
 from priorreg.comparison.prior_checks import check_prior
+from priorreg.comparison.record import changed_options, library_versions
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.study import changed_options, library_versions
-from priorreg.comparison.trials import MOST_JUDGED, Pairing, plan_folds, run_folds
+from priorreg.comparison.trials import Pairing, plan_folds, run_folds
 from priorreg.comparison.verdict import pool
 from priorreg.errors import ConvergenceWarning, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread

@@ -12,6 +12,8 @@ from priorreg.results.fitted import Fitted
 
 #: The level of the intervals whose coverage is reported.
 LEVEL = 0.9
+#: The most held-out rows that are judged; more would change no conclusion.
+MOST_JUDGED = 20_000
 
 
 @dataclass(frozen=True, eq=False)

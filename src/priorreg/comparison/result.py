@@ -9,6 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
+from priorreg.comparison.record import jsonable
 from priorreg.comparison.verdict import Estimate, decide, pool
 from priorreg.data import Dataset
 from priorreg.model.model import Model
@@ -16,19 +17,6 @@ from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported
-
-
-def jsonable(value: Any) -> Any:
-    """The value in plain types, with None for numbers that JSON cannot hold."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Estimate):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,8 @@ from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import cut_folds
 from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.comparison.paths import Walk
+from priorreg.comparison.record import changed_options
 from priorreg.comparison.squares_path import penalties_in_loss_units
-from priorreg.comparison.study import changed_options
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.variants import automatic_values, prior_sd, resizer, with_prior
 from priorreg.errors import ImproperPosteriorError, InputError

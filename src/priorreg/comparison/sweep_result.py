@@ -8,7 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.loo import Loo
-from priorreg.comparison.result import jsonable
+from priorreg.comparison.record import jsonable
 from priorreg.comparison.row_errors import mean_errors, paired_se, standard_error
 from priorreg.comparison.study import Study
 from priorreg.comparison.verdict import MARGIN

@@ -11,7 +11,7 @@ from priorreg.arrays import Array
 from priorreg.checks import count
 from priorreg.comparison.folds import cut_folds, training_part
 from priorreg.comparison.gap import Gaps, measure_gaps
-from priorreg.comparison.judged import Predictions, Trial
+from priorreg.comparison.judged import MOST_JUDGED, Predictions, Trial
 from priorreg.comparison.verdict import MARGIN, decide, pool
 from priorreg.data import Dataset
 from priorreg.errors import ImproperPosteriorError, InputError
@@ -28,8 +28,6 @@ from priorreg.training.search import find_mode
 AUTO_FOLDS = 10
 #: Up to this many rows, every automatic fold is run. Above, folds are run until this many rows are judged.
 SMALL_TABLE, ENOUGH_ROWS = 300, 200
-#: The most test rows that are judged; more would not change the verdict.
-MOST_JUDGED = 20_000
 #: The share of one posterior's budget that the automatic folds have between them, and that one may have.
 FOLDS_BUDGET, FOLD_BUDGET = 0.7, 0.5
 

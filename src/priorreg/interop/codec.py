@@ -17,7 +17,7 @@ from priorreg.arrays import Array
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
 from priorreg.comparison.loo import Loo
-from priorreg.comparison.overfitting import Losses, Overfitting
+from priorreg.comparison.overfitting_result import Losses, Overfitting
 from priorreg.comparison.prior_table import Entry, PriorTable
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.sweep_result import Sweep

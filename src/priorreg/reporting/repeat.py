@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import priorreg
-from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.study import Study

@@ -4,7 +4,7 @@ from functools import singledispatch
 from os import PathLike
 from typing import Any
 
-from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.sweep_result import Sweep

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.reporting import repeat

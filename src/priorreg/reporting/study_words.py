@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import Line, PriorTable
 from priorreg.comparison.sweep_result import Choice, Sweep
 from priorreg.reporting.formats import MISSING, aligned, counted, number, span, with_error

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from priorreg.arrays import Array
-from priorreg.comparison.overfitting import Overfitting
+from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import MARGIN

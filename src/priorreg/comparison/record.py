@@ -1,0 +1,43 @@
+"""What every result records of its run, in plain values."""
+
+import inspect
+import math
+import platform
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from priorreg.comparison.verdict import Estimate
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    libraries = ("priorreg", "numpy", "numba", "nutpie", "pymc")
+    return {"python": platform.python_version()} | {name: version(name) for name in libraries}
+
+
+def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str, bulky: str) -> dict[str, Any]:
+    """Those of the named arguments that are not at their defaults, as plain values, or "given" if bulky."""
+    defaults = inspect.signature(function).parameters
+    changed = {name: arguments[name] for name in names.split() if arguments[name] != defaults[name].default}
+    changed = {name: value if isinstance(value, str | int | float) else repr(value) for name, value in changed.items()}
+    for name in bulky.split():
+        if arguments[name] is not defaults[name].default:
+            changed[name] = arguments[name] if isinstance(arguments[name], bool) else "given"
+    return changed
+
+
+def jsonable(value: Any) -> Any:
+    """The value in plain types, with None for numbers that JSON cannot hold."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Estimate):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
