@@ -154,6 +154,7 @@ def test_every_prior_and_likelihood_can_be_saved():
     kinds = descendants(pr.Prior) | descendants(pr.priors.ScalePrior) | descendants(pr.Categorical.__base__)
     ours = {kind for kind in kinds if kind.__module__.startswith("priorreg.") and dataclasses.is_dataclass(kind)}
     assert ours <= set(codec.CLASSES.values())
+    assert all(kind.__module__.startswith("priorreg.") for kind in codec.CLASSES.values())
 
 
 def test_arviz_opens_the_file_and_the_draws_are_stored_once(path):
@@ -284,4 +285,5 @@ def test_files_of_every_format_version_still_predict(file):
 def test_saved_classes_change_only_with_the_format_version():
     recorded = json.loads((FIXTURES / f"format_{storage.FORMAT_VERSION}/expected.json").read_text())["fields"]
     fields = {tag: " ".join(sorted(codec.field_names(kind))) for tag, kind in codec.CLASSES.items()}
+    assert fields.keys() <= recorded.keys(), "Add the new class's fields to expected.json."
     assert fields == recorded, "Raise FORMAT_VERSION, keep the older files loading, and run fixtures/make_saved.py."

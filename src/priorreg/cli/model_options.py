@@ -1,60 +1,61 @@
 """The flags that describe a model, and the model that they give."""
 
 import argparse
-from typing import Any
+from dataclasses import MISSING, fields, replace
+from typing import Any, NamedTuple
 
 import priorreg as pr
 from priorreg.errors import InputError
+from priorreg.interop.catalogue import LIKELIHOODS, PRIORS
 from priorreg.model.activations import ACTIVATIONS
 from priorreg.model.scaling import SCALINGS
 
-#: For each word: the class, and the arguments that the numbers after a colon fill.
-_PRIORS = {
-    "gaussian": ("Gaussian", "sd"),
-    "laplace": ("Laplace", "sd"),
-    "uniform": ("Uniform", "low,high"),
-    "elastic-net": ("ElasticNet", "sd,scale"),
-    "l2": ("L2", "strength"),
-    "l1": ("L1", "strength"),
-    "l1l2": ("L1L2", "l1,l2"),
-    "flat": ("Flat", ""),
-}
+
+class _Word(NamedTuple):
+    """A class, the arguments that the numbers after a colon fill, and whether those may be left out."""
+
+    kind: Any
+    names: list[str]
+    optional: bool
+
+    @classmethod
+    def of(cls, kind: Any, omitted: str = "") -> "_Word":
+        """The numbers are the required arguments or, if none is required, the first."""
+        arguments = [field for field in fields(kind) if field.name != omitted]
+        required = [field.name for field in arguments if field.default is MISSING]
+        return cls(kind, required or [field.name for field in arguments[:1]], not required)
+
+    def spelling(self, word: str) -> str:
+        numbers = f":{','.join(self.names).upper()}"
+        return word if not self.names else f"{word}[{numbers}]" if self.optional else word + numbers
+
+
+# Numbers cannot spell a prior that wraps another, and the noise sd has a flag of its own.
+_PRIORS = {name.replace("_", "-"): _Word.of(kind) for name, kind in PRIORS.items() if kind is not pr.Truncated}
 _LIKELIHOODS = {
-    "gaussian": ("GaussianNoise", ""),
-    "laplace": ("LaplaceNoise", ""),
-    "student": ("StudentNoise", "df"),
-    "varying": ("VaryingNoise", ""),
-    "categorical": ("Categorical", ""),
+    name.removesuffix("_noise").replace("_", "-"): _Word.of(kind, omitted="sd") for name, kind in LIKELIHOODS.items()
 }
-#: The priors that can learn their scale, and the words that need no numbers.
-_LEARNED = ("gaussian", "laplace")
-_BARE = (*_LEARNED, "student")
 
 
-def _spelling(word: str, names: str) -> str:
-    numbers = f":{names.upper()}" if names else ""
-    return f"{word}[{numbers}]" if numbers and word in _BARE else word + numbers
+def _spellings(words: dict[str, _Word]) -> str:
+    return ", ".join(entry.spelling(word) for word, entry in words.items())
 
 
-def _spellings(words: dict[str, tuple[str, str]]) -> str:
-    return ", ".join(_spelling(word, names) for word, (_, names) in words.items())
-
-
-def _parse(text: str, words: dict[str, tuple[str, str]]) -> Any:
+def _parse(text: str, words: dict[str, _Word]) -> Any:
     word, colon, rest = text.strip().lower().replace("_", "-").partition(":")
     if word not in words:
         raise argparse.ArgumentTypeError(f"{text!r} is unknown; give one of {_spellings(words)}")
-    name, names = words[word]
+    entry = words[word]
     settings: dict[str, Any] = {}
-    if words is _PRIORS and word in _LEARNED and rest == "per-input":
+    if rest == "per-input" and any(field.name == "per_input" for field in fields(entry.kind)):
         settings = {"per_input": True}
-    elif colon or (names and word not in _BARE):
+    elif colon or not entry.optional:
         try:
-            settings = dict(zip(names.split(",") if names else (), map(float, rest.split(",")), strict=True))
+            settings = dict(zip(entry.names, map(float, rest.split(",")), strict=True))
         except ValueError:
-            raise argparse.ArgumentTypeError(f"{text!r} does not have the form {_spelling(word, names)}") from None
+            raise argparse.ArgumentTypeError(f"{text!r} does not have the form {entry.spelling(word)}") from None
     try:
-        return getattr(pr, name)(**settings)
+        return entry.kind(**settings)
     except InputError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -110,8 +111,6 @@ def wants_classes(args: argparse.Namespace) -> bool | None:
 
 
 def build_model(args: argparse.Namespace, classes: bool) -> Any:
-    from dataclasses import replace
-
     if args.linear or args.degree is not None:
         if idle := given(args, "activation bias_prior"):
             flag = next(iter(idle)).replace("_", "-")

@@ -1,7 +1,7 @@
 """Results as JSON values and one buffer of array bytes, and back.
 
 Text, numbers, booleans, None and lists stand for themselves. Anything else is `{tag: contents}`, and a tag is only
-ever looked up in the closed tables of this module and of `labels`.
+ever looked up in the closed tables of this module, `catalogue` and `labels`.
 """
 
 import dataclasses
@@ -24,9 +24,9 @@ from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import Estimate
 from priorreg.data import Columns, Dataset
 from priorreg.errors import InputError
+from priorreg.interop.catalogue import LIKELIHOODS, PRIORS, SCALE_PRIORS
 from priorreg.interop.labels import LABELS
 from priorreg.interop.saved_prior import SavedPrior, class_name
-from priorreg.model import likelihoods
 from priorreg.model.design import Design
 from priorreg.model.functions import Network, Polynomial
 from priorreg.model.model import Model
@@ -38,7 +38,7 @@ from priorreg.results.posterior import Posterior
 
 RESULTS = (MapFit, Posterior, Comparison, Sweep, PriorTable, Overfitting)
 
-#: Every class that a file may hold. The keys are part of the format, and stay when a class moves or is renamed.
+#: Every class that a file may hold. The keys are part of the format, and so are the names of priors and likelihoods.
 CLASSES: dict[str, Any] = {
     "map_fit": MapFit,
     "posterior": Posterior,
@@ -63,24 +63,10 @@ CLASSES: dict[str, Any] = {
     "network": Network,
     "terms": Terms,
     "polynomial": Polynomial,
-    "gaussian_noise": likelihoods.GaussianNoise,
-    "laplace_noise": likelihoods.LaplaceNoise,
-    "student_noise": likelihoods.StudentNoise,
-    "varying_noise": likelihoods.VaryingNoise,
-    "categorical": likelihoods.Categorical,
-    "gaussian": priors.Gaussian,
-    "laplace": priors.Laplace,
-    "uniform": priors.Uniform,
-    "elastic_net": priors.ElasticNet,
-    "flat": priors.Flat,
-    "truncated": priors.Truncated,
-    "l1": priors.L1,
-    "l2": priors.L2,
-    "l1l2": priors.L1L2,
-    "log_normal": priors.LogNormal,
-    "half_normal": priors.HalfNormal,
-    "half_cauchy": priors.HalfCauchy,
     "saved_prior": SavedPrior,
+    **PRIORS,
+    **SCALE_PRIORS,
+    **LIKELIHOODS,
 }
 _TAGS = {kind: tag for tag, kind in CLASSES.items()}
 _LABEL_TAGS = {label.kind: tag for tag, label in LABELS.items()}
