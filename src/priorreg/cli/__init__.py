@@ -11,6 +11,7 @@ from typing import NoReturn
 from priorreg import __version__
 from priorreg.cli.console import BAD_INPUT, FAILED_FIT, INTERRUPTED, exit_on_signals, say
 from priorreg.errors import FitError, InputError
+from priorreg.reporting.flags import blaming_flag
 
 _COMMANDS = {
     "compare": "say whether the posterior predicts differently from the penalised fit",
@@ -20,13 +21,6 @@ _COMMANDS = {
 }
 #: The status of a process that a closed pipe has ended.
 _CLOSED_PIPE = 141
-#: Advice that the library words for Python, and its wording here.
-_AS_FLAGS = {
-    "likelihood=Categorical()": "--likelihood categorical",
-    "a noise likelihood such as GaussianNoise()": "--likelihood gaussian",
-    'astype("category") or ': "",
-    "drop_missing=True, ": "",
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,10 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as shown:  # the help or the version
         return int(shown.code or 0)
     except InputError as error:
-        message = str(error)
-        for python, flag in _AS_FLAGS.items():
-            message = message.replace(python, flag)
-        say(f"error: {message}")
+        say(f"error: {blaming_flag(str(error), words)}")
         return BAD_INPUT
     except FitError as error:
         say(f"the fit failed: {error}")

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from priorreg.files import discard_unfinished
+from priorreg.reporting.flags import as_flags
 
 BAD_INPUT, FAILED_FIT, INTERRUPTED = 2, 3, 130
 #: Seconds between redraws of the live line.
@@ -39,8 +40,8 @@ def _write(text: str) -> None:
 
 
 def say(message: str) -> None:
-    """Write a message as one line."""
-    _write(_line(message))
+    """Write a message as one line, with flags in place of Python's arguments."""
+    _write(_line(as_flags(message)))
 
 
 def exit_on_signals() -> None:

@@ -11,13 +11,13 @@ import numpy as np
 from priorreg.cli.model_options import parse_prior
 from priorreg.conventions import CONVENTIONS, NO_PRIOR, Conversion, to_penalty, to_prior
 from priorreg.conventions.convert import bounded, spell_penalty
-from priorreg.conventions.setting import FACTS
+from priorreg.conventions.setting import COUNTS, FACTS
 from priorreg.conventions.table import look_up
 from priorreg.errors import InputError
 from priorreg.priors import Flat
+from priorreg.reporting.flags import flag
 
 _KNOBS = tuple(dict.fromkeys(name for rule in CONVENTIONS.values() for name in rule.knobs.names))
-_COUNTS = ("n_rows", "n_outputs", "batch_size")
 _SYMBOLS = (
     "RSS and NLL are sums over n rows and K outputs, B is the batch size, w the weights, θ the weights and biases,\n"
     "r the L1 share, d a column's sd and s the target's."
@@ -41,11 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     add = parser.add_argument_group("the penalty, under the library's own names").add_argument
     for name in _KNOBS:
-        add(f"--{name.replace('_', '-')}", type=_numbers, metavar="X")
+        add(flag(name), type=_numbers, metavar="X")
     add = parser.add_argument_group("facts about the fit, where its convention needs them").add_argument
     for name, meaning in FACTS.items():
-        kind: Any = int if name in _COUNTS else _numbers
-        add(f"--{name.replace('_', '-')}", type=kind, metavar="N" if kind is int else "X", help=meaning)
+        kind: Any = int if name in COUNTS else _numbers
+        add(flag(name), type=kind, metavar="N" if kind is int else "X", help=meaning)
 
 
 def _convert(args: argparse.Namespace) -> list[Conversion]:

@@ -9,6 +9,7 @@ from priorreg.errors import InputError
 from priorreg.interop.catalogue import LIKELIHOODS, PRIORS
 from priorreg.model.activations import ACTIVATIONS
 from priorreg.model.scaling import SCALINGS
+from priorreg.reporting.flags import flag
 
 
 class _Word(NamedTuple):
@@ -113,8 +114,7 @@ def wants_classes(args: argparse.Namespace) -> bool | None:
 def build_model(args: argparse.Namespace, classes: bool) -> Any:
     if args.linear or args.degree is not None:
         if idle := given(args, "activation bias_prior"):
-            flag = next(iter(idle)).replace("_", "-")
-            raise InputError(f"--{flag} needs hidden layers; leave it out, or give --hidden.")
+            raise InputError(f"{flag(next(iter(idle)))} needs hidden layers; leave it out, or give --hidden.")
         function = pr.Network(hidden=()) if args.linear else pr.Polynomial(args.degree)
     else:
         function = pr.Network(**given(args, "hidden activation"))

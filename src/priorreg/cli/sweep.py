@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 
 import priorreg as pr
+from priorreg.checks import count
 from priorreg.cli.fitting import add_fitting_arguments, check_draws, fit_and_deliver
 from priorreg.cli.model_options import given
 
@@ -25,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if isinstance(args.values, int):
+        count("--points", args.values, 2)
     result = fit_and_deliver(args, partial(pr.sweep, **given(args, "values posterior")))
     check_draws(filter(None, result.posteriors))
     return 0

@@ -23,6 +23,8 @@ FACTS = {
     "lower": "the lowest allowed weight",
     "upper": "the highest allowed weight",
 }
+#: The facts that are whole numbers.
+COUNTS = ("n_rows", "n_outputs", "batch_size")
 
 
 def strength(name: str, value: Any, most: float = math.inf) -> Any:
@@ -32,7 +34,7 @@ def strength(name: str, value: Any, most: float = math.inf) -> Any:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name in ("n_rows", "n_outputs", "batch_size"):
+    if name in COUNTS:
         return count(name, value)
     if name == "momentum":
         return np.asarray(terms(name, value, "a number from 0 up to 1", lambda x: (x.ndim == 0) & (x >= 0) & (x < 1)))

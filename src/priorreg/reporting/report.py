@@ -11,6 +11,7 @@ from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path, check_writable
 from priorreg.jobs import one_blas_thread
+from priorreg.reporting.flags import for_reader
 from priorreg.reporting.markup import render
 from priorreg.reporting.page import comparison_page
 from priorreg.reporting.parts import Section
@@ -32,7 +33,7 @@ _sections.register(Overfitting, overfitting_page)
 def as_page(result: Any) -> str:
     """The report's HTML."""
     with one_blas_thread():
-        return render("page.html", sections=_sections(result), picture=as_data_uri)
+        return render("page.html", sections=for_reader(result, _sections(result)), picture=as_data_uri)
 
 
 def save_report(result: Any, path: str | PathLike[str]) -> None:

@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from priorreg.reporting.flags import for_reader
 from priorreg.reporting.formats import printable
 from priorreg.reporting.parts import Labelled, Part, Table
 from priorreg.reporting.summary import summarise
@@ -40,7 +41,7 @@ def _lines(part: Part) -> list[str]:
 def describe(result: Any) -> str:
     """What `print` shows for a fit, a comparison or a sweep."""
     blocks = []
-    for section in summarise(result):
+    for section in for_reader(result, summarise(result)):
         lines = [printable(section.title)]
         for before, part in zip([None, *section.parts], section.parts, strict=False):
             if before is not None and Table in (type(before), type(part)):
