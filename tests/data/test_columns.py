@@ -1,12 +1,9 @@
-import json
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from priorreg.data import Columns, as_dataset
+from priorreg.data import as_dataset
 from priorreg.errors import InputError
 
 BIRDS = pd.DataFrame(
@@ -36,11 +33,6 @@ def test_text_becomes_indicators(X):
         "ringed",
     ]
     assert_array_equal(data.X, expected.to_numpy(float), strict=True)
-
-
-def test_columns_survive_json():
-    columns = learn(BIRDS).columns
-    assert Columns(**json.loads(json.dumps(asdict(columns)))) == columns
 
 
 def test_frames_match_by_name_and_arrays_by_position():

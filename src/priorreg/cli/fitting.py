@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
+import json
 import os
 import shlex
 from collections.abc import Callable, Iterable
@@ -10,6 +12,8 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import priorreg as pr
+from priorreg.checks import seed_or_fresh
+from priorreg.cli.cluster import jobs_on
 from priorreg.cli.console import Progress, say
 from priorreg.cli.model_options import add_model_arguments, build_model, given, wants_classes
 from priorreg.cli.table_options import add_file_arguments, add_table_arguments, read_test, read_training
@@ -47,12 +51,6 @@ def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 
 def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
     """Call `fit(model, data, **options)` as the shared flags ask, then print its result and write the files."""
-    import dataclasses
-    import json
-
-    from priorreg.checks import seed_or_fresh
-    from priorreg.cli.cluster import jobs_on
-
     _check_paths(args)
     seed, progress = seed_or_fresh(args.seed), Progress(args.quiet)
     with progress.showing("Reading the table"):

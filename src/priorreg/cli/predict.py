@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 import priorreg as pr
+from priorreg.checks import fraction
 from priorreg.cli.console import Progress, say
 from priorreg.cli.table_options import add_file_arguments, blaming, read_file
 from priorreg.errors import FitError, InputError
@@ -28,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    from priorreg.checks import fraction
     from priorreg.interop.tables import write_csv
 
     fraction("--level", args.level)

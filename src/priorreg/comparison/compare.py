@@ -9,6 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
+from priorreg.comparison.folds import at_most
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import MOST_JUDGED
 from priorreg.comparison.prior_checks import check_prior
@@ -29,7 +30,7 @@ from priorreg.training.rules import FITTERS
 def _test_rows(problem: Problem, test: Any, seed: int) -> tuple[Array, Array, Array | None]:
     features, targets = held_out_rows("test", problem.design, test)
     labels = np.asarray(test[0].index) if hasattr(test[0], "iloc") else np.arange(len(features))
-    rows = np.sort(np.random.default_rng(seed).permutation(len(features))[:MOST_JUDGED])
+    rows = at_most(MOST_JUDGED, len(features), seed)
     return labels[rows], features[rows], None if targets is None else targets[rows]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
-from priorreg.comparison.folds import cut_folds, training_part
+from priorreg.comparison.folds import at_most, cut_folds, training_part
 from priorreg.comparison.gap import Gaps, measure_gaps
 from priorreg.comparison.judged import MOST_JUDGED, Predictions
 from priorreg.comparison.prior_table import Entry, PriorTable
@@ -130,7 +130,7 @@ def compare_priors(
     rng = np.random.default_rng(seed)
 
     def thinned(rows: Dataset, most: int) -> Dataset:
-        return rows.take(np.sort(rng.permutation(rows.n_rows)[:most]))
+        return rows.take(at_most(most, rows.n_rows, rng))
 
     parts: list[tuple[Any, Any]]
     if test is None:

@@ -1,4 +1,4 @@
-"""Cutting a table into folds."""
+"""Choosing rows: the folds of a table, and samples of a long one."""
 
 import numpy as np
 
@@ -37,6 +37,11 @@ def _leaving_variation(y: Array, rows: Array) -> Array:
     if rest.min() < rest.max():
         return rows
     return np.delete(rows, np.flatnonzero(y[rows] != rest[0])[:1])
+
+
+def at_most(most: int, n_rows: int, seed: int | np.random.Generator) -> Array:
+    """The positions of every row, or of so many chosen at random, in order."""
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
 
 
 def training_part(data: Dataset, held_out: Array) -> Dataset:

@@ -79,6 +79,11 @@ class Comparison(Reported):
         """Of the posterior on all rows, and then of each judged one."""
         return [part.diagnostics.status for part in (self.posterior, *self.trials)]  # type: ignore[attr-defined]
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether sampling failed, on all rows or in any fold."""
+        return "failed" in self.statuses
+
     @cached_property
     def _decision(self) -> tuple[str, str]:
         converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
@@ -107,7 +112,7 @@ class Comparison(Reported):
         """ "posterior", "map" or "undecided"; None without held-out targets."""
         if (gain := self.log_score_gain) is None:
             return None
-        return "undecided" if "failed" in self.statuses else ("undecided", "posterior", "map")[gain.side_of(0.0)]
+        return "undecided" if self.has_failed else ("undecided", "posterior", "map")[gain.side_of(0.0)]
 
     def _row_scores(self, predictions: Predictions, y: Array) -> dict[str, Any]:
         if self.data.classes is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
-from priorreg.comparison.folds import cut_folds
+from priorreg.comparison.folds import at_most, cut_folds
 from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.comparison.paths import Walk
 from priorreg.comparison.record import changed_options
@@ -151,7 +151,7 @@ def sweep(
     posteriors: list[Any] = [None] * len(grid)
     scored = posteriors.copy()
     if places:
-        rows = np.sort(np.random.default_rng(seed).permutation(data.n_rows)[:MOST_ROWS])
+        rows = at_most(MOST_ROWS, data.n_rows, seed)
         jobs = [(problems[place], settings, child_seed(seed, 2, place), rows) for place in places]
         workers = n_jobs if problems[0].closed_form else 1
         drawn = run_jobs(_sample, jobs, workers, progress, f"Sampling at {len(places)} values")

@@ -57,11 +57,9 @@ def _resized(prior: Any, value: float, largest: float) -> Prior:
             changes[name] = np.divide(size, largest) * value
         else:
             changes[name] = value
-    return dataclasses.replace(prior, **changes | {"per_input": False} if "per_input" in _names(prior) else changes)
-
-
-def _names(prior: Any) -> set[str]:
-    return {field.name for field in dataclasses.fields(prior)}
+    if any(field.name == "per_input" for field in dataclasses.fields(prior)):
+        changes["per_input"] = False
+    return dataclasses.replace(prior, **changes)
 
 
 def resizer(model: Model) -> tuple[Callable[[float], Model], str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.gap import Gaps
+from priorreg.comparison.row_errors import standard_error
 
 #: A conclusion needs this many standard errors.
 MARGIN = 2.0
@@ -21,7 +22,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> "Estimate":
-        return cls(float(rows.mean()), float(rows.std(ddof=1) / math.sqrt(len(rows))) if len(rows) > 1 else math.inf)
+        return cls(float(rows.mean()), float(standard_error(rows)))
 
     def side_of(self, threshold: float) -> int:
         """1 if clearly above, -1 if clearly below, else 0."""

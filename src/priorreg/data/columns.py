@@ -30,11 +30,6 @@ class Columns:
     named: bool
     levels: tuple[Levels, ...]
 
-    def __post_init__(self) -> None:
-        # JSON gives lists back, and equality must survive that.
-        object.__setattr__(self, "names", tuple(self.names))
-        object.__setattr__(self, "levels", tuple(v if v is None else tuple(v) for v in self.levels))
-
     @property
     def feature_names(self) -> tuple[str, ...]:
         """One name for each column of the encoded array, such as "mass" or "island=Biscoe"."""

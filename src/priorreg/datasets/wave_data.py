@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from importlib.resources import files
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, overload
 
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.checks import count
 from priorreg.errors import InputError
 from priorreg.limits import check_limit
 
@@ -40,8 +41,7 @@ def wave_curve(x: Any = None) -> Array | tuple[Array, Array]:
 
 def simulate_wave(n_rows: int = 100, *, noise_sd: float = NOISE_SD, seed: Any = None) -> tuple[Array, Array]:
     """A fresh sample: X, shape (row, 1), uniform from 0 to 100, and y, the curve plus Gaussian noise."""
-    if not isinstance(n_rows, Integral) or n_rows < 1:
-        raise InputError(f"n_rows is {n_rows!r}; give a whole number above zero.")
+    n_rows = count("n_rows", n_rows)
     if not isinstance(noise_sd, Real) or not 0 <= noise_sd < np.inf:
         raise InputError(f"noise_sd is {noise_sd!r}; give a finite number, zero or above.")
     check_limit("rows", n_rows, "simulate fewer")

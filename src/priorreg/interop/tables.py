@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import pandas as pd
 
+from priorreg.checks import count
 from priorreg.data.names import FILE_LINE, SHEET_ROW, find_columns, listing, suggest, tidy_text
 from priorreg.errors import InputError
 from priorreg.interop.delimited import read_delimited
@@ -36,8 +37,7 @@ def read_table(
     path = Path(path)
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is {decimal!r}; give '.' or ','.")
-    if not isinstance(skip_rows, int) or skip_rows < 0:
-        raise InputError(f"skip_rows is {skip_rows!r}; give a whole number, zero or above.")
+    skip_rows = count("skip_rows", skip_rows, 0)
     try:
         content = path.expanduser().read_bytes()
     except OSError as error:

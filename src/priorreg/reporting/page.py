@@ -18,7 +18,7 @@ from priorreg.reporting.model_words import block_label, coefficient_parts, model
 from priorreg.reporting.parts import Panel, Part, Section, Table
 from priorreg.reporting.repeat import closing_section, comparison_code
 from priorreg.reporting.summary import size_sentence
-from priorreg.reporting.verdict_words import has_failed, judged_on, score_table, verdict_section, widest_rows
+from priorreg.reporting.verdict_words import judged_on, score_table, verdict_section, widest_rows
 
 MOST_EFFECTS, MOST_CLASSES, MOST_PRIORS = 3, 4, 4
 #: How many coefficients are drawn and shown, and how many the folded table lists.
@@ -56,7 +56,7 @@ def _fits(result: Comparison, leading: list[str]) -> Section:
     if n_columns == 1:
         panels += _curves(result, leading[0])
     observed = data.classes is None and result.rows.y is not None
-    if (n_columns > 1 or data.classes is not None) and (observed or not has_failed(result)):
+    if (n_columns > 1 or data.classes is not None) and (observed or not result.has_failed):
         caption = f"Observed against predicted {data.target} on held-out rows. A perfect fit lies on the line."
         if not observed:
             which = "favoured" if result.rows.y is None else "observed"
@@ -76,7 +76,7 @@ def _fits(result: Comparison, leading: list[str]) -> Section:
 
 
 def _differences(result: Comparison) -> Section:
-    if has_failed(result):
+    if result.has_failed:
         return Section("Where they differ", [NO_POSTERIOR])
     caption = (
         f"Each judged row's gap: the log score that the penalised fit is expected to lose there. "
@@ -98,7 +98,7 @@ def _scores(result: Comparison) -> Section:
     else:
         caption = "Calibration, with bars of two standard errors. Below the line, a fit is overconfident."
     panels = [Panel(partial(held_out.plot_calibration, result), caption)]
-    if not has_failed(result):
+    if not result.has_failed:
         wins = int((result.rows.posterior.log_score > result.rows.map.log_score).sum())  # type: ignore[operator]
         caption = f"The posterior has the higher log score on {wins:,} of {counted(len(result.rows.gaps), 'row')}."
         panels.append(Panel(partial(held_out.plot_score_gain, result), caption))

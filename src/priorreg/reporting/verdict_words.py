@@ -45,10 +45,6 @@ SCORE_NAMES = {
 }
 
 
-def has_failed(result: Comparison) -> bool:
-    return "failed" in result.statuses
-
-
 def judged_on(result: Comparison) -> str:
     n_rows = len(result.rows.gaps)
     if not result.n_folds:
@@ -129,7 +125,7 @@ def _given_weights(result: Comparison) -> list[Part]:
     text = "They are not a mode"
     text += f": about {number(excess, 2)} nats of log posterior were left to gain." if math.isfinite(excess) else "."
     text += " The verdict is about the penalised fit found from them."
-    if result.given_gap is not None and not has_failed(result):
+    if result.given_gap is not None and not result.has_failed:
         rows = "training" if result.n_folds else "test"
         text += f" Your weights' own gap is {with_error(result.given_gap)} nats a row, on the {rows} rows."
     return [Labelled("Your weights", text)]
@@ -137,7 +133,7 @@ def _given_weights(result: Comparison) -> list[Part]:
 
 def verdict_section(result: Comparison) -> Section:
     """Whether the fits differ, which predicts better, how far to trust that, and what to do next."""
-    measures = {} if has_failed(result) else {"Gap": _gap, "Change": _change, "Better": _better}
+    measures = {} if result.has_failed else {"Gap": _gap, "Change": _change, "Better": _better}
     lines = measures | {"Why" if result.reason else "Trust": _trust, "Next": _next_step}
     parts = [Labelled(label, say(result)) for label, say in lines.items()]
     return Section(HEADLINES[result.verdict], [*parts, *_given_weights(result)], result.verdict)
@@ -147,7 +143,7 @@ def score_table(result: Comparison) -> list[Part]:
     """Held-out scores with their standard errors. A failed posterior has none worth showing."""
     if result.scores is None:
         return []
-    sides = {"map": MODE} | ({} if has_failed(result) else {"posterior": POSTERIOR, "difference": "Difference"})
+    sides = {"map": MODE} | ({} if result.has_failed else {"posterior": POSTERIOR, "difference": "Difference"})
     scores = result.scores
     rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
     return [Table(["Mean ± error", *sides.values()], rows)]

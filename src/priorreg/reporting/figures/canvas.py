@@ -11,6 +11,7 @@ from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.reporting.formats import printable
+from priorreg.reporting.model_words import usable
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.results.fitted import Fitted
 from priorreg.results.posterior import Posterior
@@ -74,5 +75,4 @@ def thinned(posterior: Posterior, most: int = MOST_DRAWS) -> Posterior:
 
 def both_fits(result: Comparison, most: int = MOST_DRAWS) -> dict[str, Fitted]:
     """The fits by name. A failed posterior is left out."""
-    failed = result.posterior.diagnostics.status == "failed"
-    return {MODE: result.map_fit} | ({} if failed else {POSTERIOR: thinned(result.posterior, most)})
+    return {MODE: result.map_fit} | ({POSTERIOR: thinned(result.posterior, most)} if usable(result.posterior) else {})

@@ -117,7 +117,7 @@ def plot_predictions(result: Comparison, *, ax: Axes | None = None) -> Axes:
     rows, target = result.rows, literal(result.data.target, 20)
     shown = some(len(rows.gaps), 400)
     means = {MODE: rows.map.mean[shown], POSTERIOR: rows.posterior.mean[shown]}
-    if "failed" in result.statuses:
+    if result.has_failed:
         del means[POSTERIOR]
     if result.data.classes is None and rows.y is not None:
         for name, mean in means.items():

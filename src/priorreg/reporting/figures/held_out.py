@@ -13,7 +13,7 @@ from priorreg.reporting.parts import MODE, POSTERIOR
 
 
 def _require(result: Comparison, *, targets: bool) -> None:
-    if "failed" in result.statuses:
+    if result.has_failed:
         raise InputError("Sampling failed, so the fits cannot be compared; see the result's checks.")
     if targets and result.rows.y is None:
         raise InputError("This plot needs held-out targets; give test=(X_test, y_test), or leave test out.")
@@ -75,7 +75,7 @@ def plot_calibration(result: Comparison, *, ax: Axes | None = None) -> Axes:
     if rows.y is None:
         _require(result, targets=True)
     assert rows.y is not None
-    sides = {MODE: rows.map} | ({} if "failed" in result.statuses else {POSTERIOR: rows.posterior})
+    sides = {MODE: rows.map} | ({} if result.has_failed else {POSTERIOR: rows.posterior})
     ax.axline((1, 1), slope=1, **GUIDE)
     if result.data.classes is not None:
         for name, predictions in sides.items():

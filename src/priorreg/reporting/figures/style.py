@@ -20,4 +20,5 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
 
 
 def changed(style: dict[str, Any], **changes: Any) -> dict[str, Any]:
+    """As `style | changes`, but with a type that Matplotlib's keywords accept."""
     return style | changes
