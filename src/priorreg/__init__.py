@@ -19,7 +19,9 @@ _NAMES = {
     "conventions": "Conversion equivalents to_penalty to_prior",
     "results.map_fit": "MapFit",
     "results.posterior": "Posterior",
-    "training.descent": "StepDecay TrainingState train",
+    "training.descent": "train",
+    "training.rules": "StepDecay",
+    "training.steps": "TrainingState",
     "training.assess": "from_weights",
     "training.search": "fit_map",
     "training.prune": "prune",
@@ -34,8 +36,10 @@ _NAMES = {
     "comparison.result": "Comparison",
     "comparison.sweep": "sweep",
     "comparison.sweep_result": "Sweep",
-    "comparison.prior_table": "PriorTable compare_priors",
-    "comparison.overfitting": "Overfitting trace_overfitting",
+    "comparison.compare_priors": "compare_priors",
+    "comparison.prior_table": "PriorTable",
+    "comparison.overfitting": "trace_overfitting",
+    "comparison.overfitting_result": "Overfitting",
     "interop.storage": "load save",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

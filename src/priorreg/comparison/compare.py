@@ -9,30 +9,28 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
+from priorreg.comparison.folds import at_most
 from priorreg.comparison.gap import measure_gaps
+from priorreg.comparison.judged import MOST_JUDGED
 from priorreg.comparison.prior_checks import check_prior
+from priorreg.comparison.record import changed_options, library_versions
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.study import changed_options, library_versions
-from priorreg.comparison.trials import MOST_JUDGED, Pairing, plan_folds, run_folds
+from priorreg.comparison.trials import Pairing, plan_folds, run_folds
 from priorreg.comparison.verdict import pool
 from priorreg.errors import ConvergenceWarning, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread
+from priorreg.model.held_out import held_out_rows
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.sampling.sample import Settings, draw_posterior
 from priorreg.training.assess import check_same_rows
-from priorreg.training.rules import RULES
+from priorreg.training.rules import FITTERS
 
 
 def _test_rows(problem: Problem, test: Any, seed: int) -> tuple[Array, Array, Array | None]:
-    if not isinstance(test, tuple | list) or len(test) != 2:
-        raise InputError("test must be a pair (X_test, y_test), in which y_test may be None.")
-    X, y = test
-    features = problem.design.features(X)
-    problem.design.scaler.inputs(features)
-    labels = np.asarray(X.index) if hasattr(X, "iloc") else np.arange(len(features))
-    targets = None if y is None else problem.design.targets(X, y, len(features))
-    rows = np.sort(np.random.default_rng(seed).permutation(len(features))[:MOST_JUDGED])
+    features, targets = held_out_rows("test", problem.design, test)
+    labels = np.asarray(test[0].index) if hasattr(test[0], "iloc") else np.arange(len(features))
+    rows = at_most(MOST_JUDGED, len(features), seed)
     return labels[rows], features[rows], None if targets is None else targets[rows]
 
 
@@ -73,7 +71,7 @@ def compare(
     settings = Settings(chains, draws, tune, backend, budget, target_accept, None, n_jobs)
     function_or_none("progress", progress)
     if not callable(fitter):
-        choice("fitter", fitter, ("search", *RULES))
+        choice("fitter", fitter, FITTERS)
     if test is not None and "folds" in options:
         raise InputError("Both test rows and folds were given; give one or the other.")
     pairing, seed = Pairing(settings, fitter, positive("tolerance", tolerance)), seed_or_fresh(seed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
+from priorreg.comparison.record import jsonable
 from priorreg.comparison.verdict import Estimate, decide, pool
 from priorreg.data import Dataset
 from priorreg.model.model import Model
@@ -16,19 +17,6 @@ from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported
-
-
-def jsonable(value: Any) -> Any:
-    """The value in plain types, with None for numbers that JSON cannot hold."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Estimate):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +79,11 @@ class Comparison(Reported):
         """Of the posterior on all rows, and then of each judged one."""
         return [part.diagnostics.status for part in (self.posterior, *self.trials)]  # type: ignore[attr-defined]
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether sampling failed, on all rows or in any fold."""
+        return "failed" in self.statuses
+
     @cached_property
     def _decision(self) -> tuple[str, str]:
         converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
@@ -119,7 +112,7 @@ class Comparison(Reported):
         """ "posterior", "map" or "undecided"; None without held-out targets."""
         if (gain := self.log_score_gain) is None:
             return None
-        return "undecided" if "failed" in self.statuses else ("undecided", "posterior", "map")[gain.side_of(0.0)]
+        return "undecided" if self.has_failed else ("undecided", "posterior", "map")[gain.side_of(0.0)]
 
     def _row_scores(self, predictions: Predictions, y: Array) -> dict[str, Any]:
         if self.data.classes is not None:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count, seed_or_fresh
-from priorreg.comparison.folds import cut_folds
+from priorreg.checks import count, function_or_none, positive, seed_or_fresh
+from priorreg.comparison.folds import at_most, cut_folds
 from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.comparison.paths import Walk
+from priorreg.comparison.record import changed_options
 from priorreg.comparison.squares_path import penalties_in_loss_units
-from priorreg.comparison.study import changed_options
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.variants import automatic_values, prior_sd, resizer, with_prior
 from priorreg.errors import ImproperPosteriorError, InputError
@@ -125,7 +125,8 @@ def sweep(
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
     options = changed_options(sweep, locals(), "folds posterior starts chains draws budget drop_missing", "vary")
-    Settings(budget=budget)
+    function_or_none("progress", progress)
+    budget = positive("budget", budget)
     settings, seed = Settings(chains, draws, budget=budget * POINT_BUDGET, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
     with one_blas_thread():
@@ -150,7 +151,7 @@ def sweep(
     posteriors: list[Any] = [None] * len(grid)
     scored = posteriors.copy()
     if places:
-        rows = np.sort(np.random.default_rng(seed).permutation(data.n_rows)[:MOST_ROWS])
+        rows = at_most(MOST_ROWS, data.n_rows, seed)
         jobs = [(problems[place], settings, child_seed(seed, 2, place), rows) for place in places]
         workers = n_jobs if problems[0].closed_form else 1
         drawn = run_jobs(_sample, jobs, workers, progress, f"Sampling at {len(places)} values")
