@@ -1,11 +1,13 @@
 """Reference tables, timing, and writing results into the docs."""
 
 import json
+import multiprocessing
 import os
 import re
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +69,9 @@ def publish(page, name, rows):
     )
     assert n_found == 1, f"{page} has no place for {name}"
     path.write_text(text)
+
+
+def fresh(function, *arguments):
+    """The function's result from a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -13,6 +13,7 @@ from priorreg.kernel.records import Record, aligned_zeros
 from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors
+from priorreg.priors import Form
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,8 @@ class Parametrisation:
 def can_collapse(problem: Problem) -> bool:
     """Whether the last layer is Gaussian once the others are given."""
     last = slice(problem.design.offsets[-2], None)
-    _, b, _, low, high = (part[last] for part in problem.unit_form)
-    gaussian = not b.any() and np.isinf([low, high]).all()
-    return bool(gaussian and problem.likelihood.loss is Loss.SQUARED and not problem.design.is_linear)
+    gaussian = Form(*(part[last] for part in problem.unit_form)).is_gaussian
+    return gaussian and problem.likelihood.loss is Loss.SQUARED and not problem.design.is_linear
 
 
 class Target:

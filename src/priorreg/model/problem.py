@@ -103,6 +103,14 @@ class Problem:
         return self.design.is_linear and self.likelihood.loss is Loss.SQUARED
 
     @cached_property
+    def is_well_scaled(self) -> bool:
+        """Whether the rows are scaled, or came with much the same centre and spread as if they were."""
+        if self.model.scaling != "none":
+            return True
+        columns = (self.X, self.y) if self.data.classes is None else (self.X,)
+        return all(np.abs(part).max() < 30 and part.std(axis=0).min() > 0.03 for part in columns)
+
+    @cached_property
     def root(self) -> Array:
         """A triangular R with RᵀR = AᵀA, where A is the inputs, a column of ones if any, and the target."""
         with one_blas_thread():

@@ -18,6 +18,11 @@ class Form(NamedTuple):
     low: Any = -np.inf
     high: Any = np.inf
 
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether no term has a kink or a bound. A flat term counts as a Gaussian without end."""
+        return not np.any(self.b) and bool(np.isinf([self.low, self.high]).all())
+
     def energy(self, theta: Any) -> Any:
         """The negative log density of each term, without its constant and ignoring the bounds."""
         return (self.a * theta + self.c) * theta + self.b * abs(theta)

@@ -19,7 +19,7 @@ from priorreg.results.mixture import log_mean_exp, mixture_quantiles
 from priorreg.results.shown import Shown
 
 #: Rows are predicted in pieces that hold about this many numbers.
-PIECE_CELLS = 2**20
+PIECE_CELLS = 2**18
 
 
 def outputs_of(design: Design, draws: Array, inputs: Array) -> Array:

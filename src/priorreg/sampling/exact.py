@@ -12,8 +12,7 @@ GRID_POINTS = 2001
 
 
 def is_exact(problem: Problem) -> bool:
-    _, b, _, low, high = problem.unit_form
-    gaussian = problem.closed_form and not b.any() and np.isinf([low, high]).all()
+    gaussian = problem.closed_form and problem.unit_form.is_gaussian
     return bool(problem.is_least_squares and gaussian and len(problem.scales) == problem.learns_noise)
 
 

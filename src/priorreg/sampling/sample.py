@@ -60,7 +60,7 @@ class Settings:
             if getattr(self, name) is not None:
                 assign(self, **{name: count(name, getattr(self, name))})
         if self.target_accept is not None:
-            fraction("target_accept", self.target_accept)
+            assign(self, target_accept=fraction("target_accept", self.target_accept))
         choice("backend", self.backend, ("auto", "kernel", "pymc"))
         check_n_jobs(self.n_jobs)
 

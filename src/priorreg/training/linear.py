@@ -34,7 +34,7 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start
 
     Coordinate descent finds which terms are free, and solves over those finish what it is slow at.
     """
-    if not form.b.any() and np.isinf([form.low, form.high]).all():
+    if form.is_gaussian:
         local = LocalGaussian(curvature, 2 * form.a, np.ones(len(start), bool))
         theta = start
         for _ in range(3):  # repeating the solve removes the jitter that lets a singular matrix factorise
