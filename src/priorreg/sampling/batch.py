@@ -12,7 +12,7 @@ from priorreg.arrays import Array
 class Run(NamedTuple):
     """The settings for one stretch of NUTS. It `is_capped` when the budget set its `max_depth`.
 
-    A trajectory also stops doubling once its steps add up to `reach`, in the sampler's whitened units.
+    A trajectory also stops doubling once it moves a typical parameter by `reach` prior sds.
     """
 
     tune: int

@@ -1,12 +1,16 @@
 """Where chains begin: each in a good basin that it found for itself."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import child_seed
 from priorreg.kernel.cost import gradient_work
+from priorreg.model.likelihoods import Loss
+from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.training.basins import explore
+from priorreg.training.basins import deepen, explore
 from priorreg.training.evidence import Evidence
 from priorreg.training.landscape import Landscape
 from priorreg.training.polish import learn_scales
@@ -14,6 +18,16 @@ from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
 MOST_DESCENTS, DESCENT_WORK = 8, 0.03
+#: While that descent still gains, it goes on in rounds, for up to this share of the chain's budget.
+ROUND_STEPS, DEEPENING_SHARE = 500, 0.15
+
+
+class Start(NamedTuple):
+    """`work` is what it took from the chain's budget."""
+
+    theta: Array
+    log_scales: Array
+    work: float
 
 
 def inside(problem: Problem, theta: Array, margin: Array) -> Array:
@@ -31,14 +45,38 @@ def linear_centre(problem: Problem) -> tuple[Landscape, Array]:
     return landscape, learn_scales(Evidence(landscape), plain_start(problem), 12 if problem.scales else 1, [])
 
 
-def network_start(problem: Problem, seed: int, chain: int) -> tuple[Array, Array]:
-    """Parameters and log scales. Chains share nothing, so that their agreement is evidence."""
-    n_descents = int(np.clip(DESCENT_WORK / (600 * gradient_work(problem, single=True)), 1, MOST_DESCENTS))
-    rng = np.random.default_rng(child_seed(seed, chain))
+def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
+    each = gradient_work(problem, single=True)
+    n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
-    theta, log_scales, _ = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
+    best = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
+    a_round = each * (ROUND_STEPS + problem.n_parameters / 3)  # the second term is the curvature's
+    theta, log_scales, n_rounds = deepen(problem, *best, int(DEEPENING_SHARE * budget / a_round), ROUND_STEPS)
+    return Start(theta, log_scales, n_rounds * a_round)
+
+
+def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
+    """The mean is fitted under one noise sd, since a varying one would excuse whatever is not yet fitted."""
+    steady = Problem(Model(problem.model.function, scaling=problem.model.scaling), problem.data)
+    found, theta = _descended(steady, rng, chain, budget), np.zeros(problem.n_parameters)
+    for sources, targets in zip(steady.design.unpack(found.theta), problem.design.unpack(theta), strict=True):
+        for source, target in zip(sources, targets, strict=True):
+            target[..., : source.shape[-1]] = source
+    problem.design.unpack(theta)[1][-1][1] = found.log_scales[0]
+    theta = np.clip(theta, problem.unit_form.low, problem.unit_form.high)
+    landscape = Landscape(problem, problem.typical_log_scales)
+    if problem.scales:
+        Evidence(landscape).settle(theta, 0.2)
+    return Start(landscape.descend(theta, 30, 1e-2)[0], landscape.log_scales, found.work)
+
+
+def network_start(problem: Problem, seed: int, chain: int, budget: float) -> Start:
+    """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
+    rng = np.random.default_rng(child_seed(seed, chain))
+    descend = _mean_first if problem.likelihood.loss is Loss.VARYING else _descended
+    theta, log_scales, work = descend(problem, rng, chain, budget)
     # A mode has dead nodes, whose weights would drag a learned scale towards zero.
     form = problem.form(log_scales, theta)
     width = 1 / np.sqrt(2 * form.a + form.b**2 + 1e-2)
     theta = np.where(np.abs(theta) < 0.01 * width, 0.1 * width * rng.standard_normal(len(theta)), theta)
-    return inside(problem, theta, 0.01 * width), log_scales
+    return Start(inside(problem, theta, 0.01 * width), log_scales, work)

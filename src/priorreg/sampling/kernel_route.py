@@ -12,7 +12,7 @@ from priorreg.model.problem import Problem
 from priorreg.sampling.batch import Batch, Run, join
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.nuts import load_nutpie, run_chain
-from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision, step_work
+from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision, prior_sds, step_work
 from priorreg.training.landscape import Landscape
 
 #: Single precision is tried if its error in the log density has an sd below the first of these, in nats, at the
@@ -20,17 +20,17 @@ from priorreg.training.landscape import Landscape
 ROUNDING_AT_START, ROUNDING_OVER_DRAWS = 0.01, 0.1
 #: The work of nutpie and of bookkeeping for each draw.
 DRAW_WORK = 3e-5
-#: A few short trajectories, which take a chain off its mode and find its step size.
-PILOT = Run(tune=40, draws=1, max_depth=4, target_accept=0.8, is_capped=False)
+#: A few short trajectories, which take a chain off its mode and show how far a step carries it.
+PILOT = Run(tune=36, draws=6, max_depth=4, target_accept=0.8, is_capped=False)
 LEAST_DEPTH = 3
 
 
 class Chain(NamedTuple):
-    """All that a chain carries from one run to the next."""
+    """All that a chain carries from one run to the next. `stride` is a step's move, in prior sds."""
 
     how: Parametrisation
     position: Array
-    step_size: float | None = None
+    stride: float | None = None
 
 
 def _linear_chains(problem: Problem, seed: int, n_chains: int) -> list[Chain]:
@@ -44,12 +44,12 @@ def _linear_chains(problem: Problem, seed: int, n_chains: int) -> list[Chain]:
     return [Chain(how, centre + spread * rng.standard_normal(len(centre))) for rng in rngs]
 
 
-def _network_chain(problem: Problem, seed: int, index: int) -> Chain:
-    theta, log_scales = network_start(problem, seed, index)
+def _network_chain(problem: Problem, seed: int, index: int, budget: float) -> tuple[Chain, float]:
+    theta, log_scales, work = network_start(problem, seed, index, budget)
     how = plain_choice(problem)
     if len(problem.scales) > problem.learns_noise:
         how = parametrise(problem, theta, log_scales, Landscape(problem, log_scales).curvature(theta))
-    return Chain(how, Target(problem, in_double(how)).position(theta, log_scales))
+    return Chain(how, Target(problem, in_double(how)).position(theta, log_scales)), work
 
 
 def _rounding_error(single: Target, double: Target, position: Array, rng: np.random.Generator) -> float:
@@ -57,10 +57,21 @@ def _rounding_error(single: Target, double: Target, position: Array, rng: np.ran
     return float(np.std(single.expand(nearby, rng)[1] - double.expand(nearby, rng)[1]))
 
 
-def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: int) -> tuple[Batch, Chain]:
-    """One run of one chain."""
-    rng, work = np.random.default_rng(child_seed(seed, index, 1)), (run.tune + run.draws) * DRAW_WORK
-    how, position, step_size = chain or _network_chain(problem, seed, index)
+def _pilot(target: Target, position: Array, seed: int) -> tuple[Array, float, float]:
+    """The chain's new position, its stride, and the work done."""
+    positions, _, n_steps = run_chain(target, position, PILOT, seed)
+    moves = np.diff(target.expand(positions, np.random.default_rng(seed))[0], axis=0)
+    sizes = np.sqrt(np.square(moves).mean(axis=0)) / prior_sds(target.problem, positions[-1, target.n_sampled :])
+    stride = max(float(np.median(sizes[: target.n_sampled])), 1e-9) / 2**PILOT.max_depth
+    return positions[-1], stride, n_steps * step_work(target.problem, target.how)
+
+
+def _advance(
+    problem: Problem, chain: Chain | None, run: Run, seed: int, index: int, budget: float
+) -> tuple[Batch, Chain]:
+    """One run of one chain. `budget` is for all of its runs."""
+    (how, position, stride), work = (chain, 0.0) if chain else _network_chain(problem, seed, index, budget)
+    rng, work = np.random.default_rng(child_seed(seed, index, 1)), work + (run.tune + run.draws) * DRAW_WORK
     target = double = Target(problem, in_double(how))
     if how.dtype == np.float32:
         single = Target(problem, how)
@@ -70,10 +81,10 @@ def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: 
             run = run._replace(max_depth=run.max_depth - run.is_capped)
     longest = run.max_depth
     if run.reach < math.inf:
-        if step_size is None:
-            (position,), stats, n_steps = run_chain(target, position, PILOT, child_seed(seed, index, 3))
-            step_size, work = stats["step_size"][0], work + n_steps * step_work(problem, target.how)
-        depth = max(math.ceil(math.log2(run.reach / step_size)), LEAST_DEPTH)
+        if stride is None:
+            position, stride, pilot_work = _pilot(target, position, child_seed(seed, index, 3))
+            work += pilot_work
+        depth = max(math.ceil(math.log2(run.reach / stride)), LEAST_DEPTH)
         run = run._replace(max_depth=depth, is_capped=False) if depth < longest else run
     is_short = run.max_depth < longest
     while True:
@@ -88,7 +99,7 @@ def _advance(problem: Problem, chain: Chain | None, run: Run, seed: int, index: 
     is_cut = is_short and np.median(stats["n_steps"]) >= 2**run.max_depth - 1
     stats = {name: values[None] for name, values in (stats | {"lp": log_density}).items()}
     batch = Batch(parameters[None], positions[None, :, double.n_sampled :], stats, work, bool(is_cut))
-    return batch, Chain(how, positions[-1], float(np.median(stats["step_size"])))
+    return batch, Chain(how, positions[-1], stride)
 
 
 class KernelRoute:
@@ -96,9 +107,10 @@ class KernelRoute:
 
     name = "kernel"
 
-    def __init__(self, problem: Problem, n_chains: int, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, problem: Problem, n_chains: int, seed: int, n_jobs: int | None, budget: float) -> None:
         load_nutpie()  # before the threads, which would otherwise race to import it
         self.problem, self.seed, self.n_jobs, self.n_runs = problem, seed, n_jobs, 0
+        self.chain_budget = budget / n_chains
         self.chains: list[Chain | None] = [None] * n_chains
         if problem.design.is_linear:
             self.chains[:] = _linear_chains(problem, seed, n_chains)
@@ -106,6 +118,6 @@ class KernelRoute:
 
     def run(self, run: Run, progress: Progress | None, label: str) -> Batch:
         seed, self.n_runs = child_seed(self.seed, self.n_runs, 0, 0), self.n_runs + 1
-        tasks = [(self.problem, chain, run, seed, index) for index, chain in enumerate(self.chains)]
+        tasks = [(self.problem, chain, run, seed, index, self.chain_budget) for index, chain in enumerate(self.chains)]
         batches, self.chains[:] = zip(*run_jobs(_advance, tasks, self.n_jobs, progress, label), strict=True)
         return join(batches, axis=0)

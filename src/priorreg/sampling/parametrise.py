@@ -41,6 +41,12 @@ def prior_precision(problem: Problem, log_scales: Array) -> Array:
     return 2 * form.a + form.b**2 / 2 + anchors(problem)
 
 
+def prior_sds(problem: Problem, log_scales: Array) -> Array:
+    """Roughly, and at most 10."""
+    widths = problem.unit_form.high - problem.unit_form.low
+    return 1 / np.sqrt(prior_precision(problem, log_scales) + 12 / widths**2 + 1e-2)
+
+
 def _stretch(problem: Problem, curvature: Curvature, precision: Array, collapse: bool) -> Array:
     """Parameters that the data pin down stay centred; those that the prior rules move with their scale."""
     slots, n_slots = problem.owner + 1, len(problem.scales) + 1

@@ -22,7 +22,7 @@ class PymcRoute:
 
     name = "pymc"
 
-    def __init__(self, problem: Problem, n_chains: int, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, problem: Problem, n_chains: int, seed: int, n_jobs: int | None, budget: float) -> None:
         self.problem, self.seed, self.n_jobs, self.n_runs = problem, seed, n_jobs, 0
         self.model = build(problem)
         self.step_work = STEP_WORK + 4 * gradient_work(problem, single=False)
@@ -33,7 +33,7 @@ class PymcRoute:
             nudged = (theta + margin * rng.standard_normal(len(theta)) for rng in rngs)
             self.starts = [(inside(problem, theta, margin), landscape.log_scales) for theta in nudged]
         else:
-            self.starts = [network_start(problem, seed, chain) for chain in range(n_chains)]
+            self.starts = [network_start(problem, seed, chain, budget / n_chains)[:2] for chain in range(n_chains)]
 
     def _point(self, theta: Array, log_scales: Array) -> dict[str, Any]:
         problem = self.problem

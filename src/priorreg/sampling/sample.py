@@ -35,8 +35,8 @@ PROBE_ROWS = 24
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
 SHORT_TUNE, LONG_TUNE = 120, 300
 #: A network predicts the same when its weights change sign, so predictions have turned over long before NUTS
-#: sees the weights turn back, at a reach of about 6. Learned scales move slowly, and need all of that.
-NETWORK_REACH = 2.0
+#: sees the weights turn back. Learned scales move slowly, and need the whole trajectory.
+NETWORK_REACH = 0.55
 #: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
 LEAST_EFFICIENCY = 0.1
 
@@ -109,10 +109,10 @@ def _route(problem: Problem, settings: Settings, seed: int) -> Any:
     if settings.backend == "pymc" or not problem.closed_form:
         from priorreg.sampling.pymc_route import PymcRoute
 
-        return PymcRoute(problem, settings.chains, seed, settings.n_jobs)
+        return PymcRoute(problem, settings.chains, seed, settings.n_jobs, settings.budget * DEFAULT_WORK)
     from priorreg.sampling.kernel_route import KernelRoute
 
-    return KernelRoute(problem, settings.chains, seed, settings.n_jobs)
+    return KernelRoute(problem, settings.chains, seed, settings.n_jobs, settings.budget * DEFAULT_WORK)
 
 
 def _first_run(problem: Problem, settings: Settings, n_steps: float) -> Run:

@@ -13,6 +13,8 @@ from priorreg.training.landscape import Landscape
 SAME_VALUE = 0.01
 #: Starts are handed to workers in at most this many jobs.
 N_BATCHES = 8
+#: A sampler makes up fewer nats than this by itself, while it tunes.
+CLEAR_GAIN = 3.0
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Landscape:
@@ -44,6 +46,25 @@ def explore(
         if moved < 0.03:
             break
     return max(visited, key=lambda found: found[2]) if best else (theta, landscape.log_scales, evidence.score)
+
+
+def deepen(
+    problem: Problem, theta: Array, log_scales: Array, score: float, n_rounds: int, steps: int
+) -> tuple[Array, Array, int]:
+    """Go on from what `explore` found while rounds clearly raise the score. Returns the rounds scored too."""
+    landscape = _explorer(problem, log_scales)
+    evidence, reached = Evidence(landscape), theta
+    n_done = n_idle = 0
+    while n_done < n_rounds and n_idle < 2:
+        before = landscape.value(reached)
+        reached, after = landscape.descend(reached, steps, CLEAR_GAIN / steps)
+        if before - after < CLEAR_GAIN:
+            break
+        evidence.update(reached, landscape.curvature(reached))
+        n_done, n_idle = n_done + 1, n_idle + 1
+        if evidence.score > score + CLEAR_GAIN:
+            theta, log_scales, score, n_idle = reached, landscape.log_scales, evidence.score, 0
+    return theta, log_scales, n_done
 
 
 def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
