@@ -15,8 +15,9 @@ from priorreg.data.cells import (
     read_numbers,
     spell,
 )
+from priorreg.data.faults import Faults
 from priorreg.data.names import find_columns, suggest, tidy_text
-from priorreg.data.table import Table, as_table, check_size, require_finite
+from priorreg.data.table import Table, as_table, check_size, is_series, require_finite
 from priorreg.errors import InputError
 
 Levels = tuple[str, ...] | None
@@ -40,14 +41,19 @@ class Columns:
 
     def encode(self, X: Any) -> Array:
         """New rows as float64, shape (row, feature). DataFrames are matched by name, arrays by position."""
-        table = self._match(as_table(X, "X"))
+        values, index = self.read(X)
+        self.require_finite(values, index)
+        return self.expand(values)
+
+    def read(self, X: Any) -> tuple[Array, Any]:
+        """New rows, shape (row, input column), with NaN where a cell is missing; and their index, if any."""
+        table = self._match(as_table(X.to_frame().T.infer_objects() if self._is_row(X) else X, "X"))
         values = None if any(self.levels) else table.numbers()
         if values is None:
             values = np.empty((table.n_rows, len(self.names)), order="F")
             for position in range(len(self.names)):
                 values[:, position] = self._read(table, position)
-        self.require_finite(values, table.index)
-        return self.expand(values)
+        return values, table.index
 
     def require_finite(self, values: Array, index: Any, advice: str = "") -> None:
         """Name the first missing or infinite cell of `values`, shape (row, input column)."""
@@ -69,6 +75,14 @@ class Columns:
             features[:, start : start + block.shape[1]] = block
             start += block.shape[1]
         return features
+
+    def _is_row(self, X: Any) -> bool:
+        """Whether X is a Series labelled by these columns, as `frame.iloc[0]` is."""
+        if not (self.named and is_series(X)):
+            return False
+        if len(self.names) == 1:
+            return tidy_text(X.name) != self.names[0] and self.names[0] in X.index
+        return not set(self.names).isdisjoint(map(tidy_text, X.index))
 
     def _match(self, table: Table) -> Table:
         if table.index is not None:
@@ -92,19 +106,23 @@ class Columns:
         return match_labels(read_labels(column, subject, table.index), levels, "level")
 
 
-def learn_columns(table: Table) -> tuple[Columns, Array]:
-    """Decide what each column holds. The array, (row, input column), has text as positions among levels."""
+def learn_columns(table: Table, faults: Faults) -> tuple[Columns, Array]:
+    """Decide what each column holds. The array, (row, input column), has text as positions among levels.
+
+    A column that cannot be used is noted in `faults`, and left as zeros.
+    """
     find_columns(table.names, table.names)
     levels: list[Levels] = [None] * len(table.names)
     values = table.numbers()
     if values is None:
-        values = np.empty((table.n_rows, len(table.names)), order="F")
+        values = np.zeros((table.n_rows, len(table.names)), order="F")
         for position, name in enumerate(table.names):
-            read = read_column(table.column(position), f"Column {name!r}", table.index)
-            if isinstance(read, Labels):
-                levels[position] = found = _learn_levels(read)
-                read = match_labels(read, found, "level")
-            values[:, position] = read
+            with faults.noting():
+                read = read_column(table.column(position), f"Column {name!r}", table.index)
+                if isinstance(read, Labels):
+                    levels[position] = found = _learn_levels(read)
+                    read = match_labels(read, found, "level")
+                values[:, position] = read
     return Columns(table.names, table.named, tuple(levels)), values
 
 

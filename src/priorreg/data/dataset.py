@@ -7,11 +7,12 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.data.columns import Columns, learn_columns
+from priorreg.data.faults import Faults
 from priorreg.data.table import as_table, require_finite
 from priorreg.data.target import as_target, learn_target, name_target
 from priorreg.errors import InputError
 
-_OR_DROP = ", or ask for such rows to be dropped (drop_missing=True, --drop-missing)"
+OR_DROP = ", or ask for such rows to be dropped (drop_missing=True, --drop-missing)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +46,21 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
     table = as_table(X, "X")
     target = as_target(y, table.n_rows)
     check_alignment(table.index, target.index)
-    columns, values = learn_columns(table)
-    targets, labels = learn_target(target, classes)
+    faults, targets, labels = Faults(), np.zeros(table.n_rows), None
+    columns, values = learn_columns(table, faults)
+    with faults.noting():
+        targets, labels = learn_target(target, classes)
     row_labels = np.arange(table.n_rows) if table.index is None else table.index.to_numpy()
 
     complete = None
-    if drop_missing:
-        complete = _complete_rows(np.column_stack([values, targets]), (*table.names, *target.names))
-        # Dropped rows are blanked first and removed last, so that messages count the caller's rows.
-        values, targets = np.where(complete[:, None], values, 0.0), np.where(complete, targets, 0.0)
-    columns.require_finite(values, table.index, _OR_DROP)
-    require_finite(targets, name_target(target), target.index, _OR_DROP)
+    with faults.noting():
+        if drop_missing:
+            complete = _complete_rows(np.column_stack([values, targets]), (*table.names, *target.names))
+            # Dropped rows are blanked first and removed last, so that messages count the caller's rows.
+            values, targets = np.where(complete[:, None], values, 0.0), np.where(complete, targets, 0.0)
+        columns.require_finite(values, table.index, OR_DROP)
+        require_finite(targets, name_target(target), target.index, OR_DROP)
+    faults.raise_any()
     if complete is not None:
         targets, row_labels = targets[complete], row_labels[complete]
         columns, values = _without_unused_levels(columns, values[complete])

@@ -21,6 +21,11 @@ def _if_loaded(name: str) -> Any:
     return import_module(name) if name in sys.modules else None
 
 
+def is_series(data: Any) -> bool:
+    pandas = _if_loaded("pandas")
+    return bool(pandas) and isinstance(data, pandas.Series)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A 2-D array or a DataFrame whose shape has been checked, but not its cells."""
@@ -100,7 +105,7 @@ def _as_frame(data: Any, argument: str) -> Any:
     pandas = _if_loaded("pandas")
     if pandas and isinstance(data, pandas.Categorical):
         data = pandas.Series(data)
-    if pandas and isinstance(data, pandas.Series):
+    if is_series(data):
         return data.to_frame()
     return data if pandas and isinstance(data, pandas.DataFrame) else None
 

@@ -54,12 +54,16 @@ def learn_target(table: Table, classes: bool) -> tuple[Array, Array | None]:
 def encode_target(y: Any, classes: Array | None, n_rows: int) -> Array:
     """Held-out targets as float64, shape (row,): the numbers, or positions among `classes`."""
     table = as_target(y, n_rows)
-    if classes is None:
-        values, _ = learn_target(table, classes=False)
-    else:
-        values = _class_codes(read_labels(table.column(0), name_target(table), table.index), classes)
+    values = read_target(table, classes)
     require_finite(values, name_target(table), table.index)
     return values
+
+
+def read_target(table: Table, classes: Array | None) -> Array:
+    """As `encode_target`, with NaN where a target is missing."""
+    if classes is None:
+        return learn_target(table, classes=False)[0]
+    return _class_codes(read_labels(table.column(0), name_target(table), table.index), classes)
 
 
 def _class_codes(labels: Labels, classes: Array) -> Array:
