@@ -78,6 +78,23 @@ def separating_terms(problem: Problem) -> list[str]:
     return np.unique(np.repeat(names, n_outputs)[flat][np.abs(best.x) > 1e-6]).tolist()
 
 
+def _check_indicators(problem: Problem, dependent: Array) -> None:
+    """Own up to a dependence among these terms that the encoding of a text column has made."""
+    columns = problem.design.columns
+    whole = [
+        repr(name)
+        for name, levels in zip(columns.names, columns.levels, strict=True)
+        if levels and {f"{name}={level}" for level in levels} <= set(dependent)
+    ]
+    if whole:
+        raise ImproperPosteriorError(
+            f"The posterior is improper: priorreg gives every level of {_listed(np.array(whole))} an indicator, and "
+            "a column's indicators add up to one, so they are collinear and a flat prior cannot pin their weights "
+            "down. For nearly the same predictions as with no penalty, give a wide prior such as "
+            "prior=Gaussian(sd=100); or leave such columns out (--drop)."
+        )
+
+
 def _check_linear(problem: Problem, flat: Array) -> None:
     by_output = flat.reshape(-1, problem.design.sizes[-1])
     if not by_output[: problem.X.shape[1]].any():
@@ -90,6 +107,7 @@ def _check_linear(problem: Problem, flat: Array) -> None:
         )
     for terms in by_output.T:
         if terms.any() and (dependent := _null_terms(inputs[:, terms])).any():
+            _check_indicators(problem, names[terms][dependent])
             raise ImproperPosteriorError(
                 f"The posterior is improper: the weights of {_listed(names[terms][dependent])} have a flat "
                 f"prior, and those columns are collinear on these {problem.n_rows} rows. {WAY_OUT}"

@@ -18,6 +18,7 @@ PHRASES = {
     "drop_missing=True, ": "",
     "as test=(X_test, y_test) or --test": "with --test",
     "Gaussian(sd=10); fit_map works as it is": "gaussian:10",
+    "prior=Gaussian(sd=100)": "--prior gaussian:100",
     "prior such as L2(1), or give vary, a function from a value to a prior": "prior such as --prior l2:1",
     ", or use Truncated(Flat(), ...) for a bound on one side": "",
     "give Flat(), or one Gaussian or L2": "give flat, or one gaussian or l2",
