@@ -202,6 +202,8 @@ def test_equivalents_for_classes():
     fit = pr.fit_map(pr.Model(pr.Network(()), likelihood=pr.Categorical(), scaling="none"), X, y)
     theirs = LogisticRegression(**typed(pr.equivalents(fit)[0].setting), tol=1e-10).fit(X, y)
     assert_allclose(theirs.predict_proba(X), fit.predict(X), atol=1e-3)
+    alpha = pr.equivalents(fit)[0].note.removeprefix("From scikit-learn 1.10, give alpha=").split(",")[0]
+    assert float(alpha) == pytest.approx(1 / theirs.C, rel=1e-3)
 
 
 def test_equivalents_say_where_there_is_none():

@@ -104,6 +104,10 @@ def _row(fit: MapFit, library: str, name: str, terms: str, prior: Prior, note: s
         return Equivalent(library, terms, None, False, str(error).replace(name, "It", 1))
     if any(np.size(value) > LONGEST_LIST for value in penalty.values()):
         return Equivalent(library, terms, None, False, "It needs a strength for each term; `to_penalty` lists them.")
+    if "C" in penalty:
+        note = (
+            f"From scikit-learn 1.10, give {spell_penalty({'alpha': 1 / penalty['C']})}, which is 1/C, in place of C."
+        )
     return Equivalent(library, terms, spell_penalty(penalty), True, note)
 
 
@@ -132,7 +136,7 @@ def _as_whole(fit: MapFit, library: str, name: str, weights: dict[str, Prior], b
     if rule.per_term and biases == [Flat()]:
         return row._replace(note="Give alpha as a list, with 0 for the constant.")
     theirs = "penalises biases like weights" if rule.biases and not listed else "leaves every bias and intercept free"
-    return row._replace(exact=False, note=f"It {theirs}, and this fit does not.")
+    return row._replace(exact=False, note=f"It {theirs}, and this fit does not. {row.note}".rstrip())
 
 
 def equivalents(fit: MapFit) -> list[Equivalent]:
