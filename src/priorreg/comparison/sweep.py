@@ -116,6 +116,7 @@ def sweep(
     """Fit the mode and the posterior along a range of priors, and say which the data cannot tell apart.
 
     Args:
+        model: A `Model`, or a `MapFit` or fitted scikit-learn estimator, which stands for its model.
         values: Each in turn replaces the strength, sd, scale or largest bound of the model's prior. A whole
             number asks for so many, over a range that suits the table.
         vary: A function from a value to a prior or a model, to sweep something else.

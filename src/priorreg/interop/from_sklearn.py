@@ -9,6 +9,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.conventions import Conversion
 from priorreg.conventions.convert import SHORT_BATCH, bounded, spell_penalty
+from priorreg.conventions.table import CONVENTIONS
 from priorreg.data import Dataset, as_dataset, encode_target
 from priorreg.data.names import listing, tidy_text
 from priorreg.errors import ImproperPosteriorError, InputError
@@ -71,7 +72,7 @@ def _made_proper(problem: Problem, theta: Array) -> tuple[Problem, tuple[str, ..
     weights, biases = design.unpack(theta)
 
     def covering(layers: list[Array]) -> Gaussian:
-        return Gaussian(float(_power_of_ten(max(10.0, *(3 * np.abs(values).max() for values in layers)))))
+        return Gaussian(float(math.ceil(max(10.0, *(3 * np.abs(values).max() for values in layers)))))
 
     if not design.is_linear:
         model = replace(
@@ -115,6 +116,8 @@ def _notes(final: Any, conversion: Conversion, searched: bool) -> tuple[str, ...
     kind = kind_of(final)
     strength = "" if kind == "LinearRegression" else f" with {spell_penalty(conversion.penalty)}"
     notes = [f"The model is that of scikit-learn's {kind}{strength}."]
+    if kind.startswith("LogisticRegression"):
+        notes[0] += f" {CONVENTIONS['sklearn.LogisticRegression'].note}"
     notes += [CHOSEN_ON_THESE_ROWS] * (searched or kind.endswith("CV"))
     return *notes, *[SHORT_BATCH] * (SHORT_BATCH in conversion.notes)
 
@@ -160,3 +163,8 @@ def from_sklearn(
         note = "The weights are a mode of the estimator's own objective, which is what `converged` reports."
         fit = replace(fit, converged=True, excess=own.excess, subgradient=own.subgradient, notes=(*fit.notes, note))
     return fit
+
+
+def fit_if_estimator(model: Any, X: Any, y: Any, drop_missing: bool) -> Any:
+    """An estimator as a `MapFit`, and anything else as it is."""
+    return from_sklearn(model, X, y, drop_missing=drop_missing) if hasattr(model, "get_params") else model

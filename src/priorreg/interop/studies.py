@@ -1,0 +1,33 @@
+"""The public studies, which also take a fit or a fitted scikit-learn estimator in place of a model."""
+
+from functools import wraps
+from typing import Any
+
+from priorreg.comparison.compare_priors import compare_priors as compare_priors_of_model
+from priorreg.comparison.overfitting import trace_overfitting as trace_model
+from priorreg.comparison.overfitting_result import Overfitting
+from priorreg.comparison.prior_table import PriorTable
+from priorreg.comparison.sweep import sweep as sweep_model
+from priorreg.comparison.sweep_result import Sweep
+from priorreg.interop.from_sklearn import fit_if_estimator
+from priorreg.results.map_fit import MapFit
+
+
+def _implied(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:
+    model = fit_if_estimator(model, X, y, options.get("drop_missing", False))
+    return model.given_model if isinstance(model, MapFit) else model
+
+
+@wraps(sweep_model, assigned=("__doc__",))
+def sweep(model: Any, X: Any, y: Any = None, **options: Any) -> Sweep:
+    return sweep_model(_implied(model, X, y, options), X, y, **options)
+
+
+@wraps(compare_priors_of_model, assigned=("__doc__",))
+def compare_priors(model: Any, X: Any, y: Any = None, **options: Any) -> PriorTable:
+    return compare_priors_of_model(_implied(model, X, y, options), X, y, **options)
+
+
+@wraps(trace_model, assigned=("__doc__",))
+def trace_overfitting(model: Any, X: Any, y: Any = None, **options: Any) -> Overfitting:
+    return trace_model(_implied(model, X, y, options), X, y, **options)
