@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import priorreg as pr
+from priorreg.reporting.repeat import comparison_code
+from priorreg.reporting.verdict_words import widest_rows
 from priorreg.results.diagnostics import Finding
 
 BASE = "compare data.csv --target y"
@@ -203,3 +205,17 @@ def test_a_failed_posterior_is_shown_with_status_3_and_does_not_predict(table, r
     assert (status, json.loads(out)["verdict"]) == (3, "undecided")
     assert err == "priorreg: the fit failed: The chains are stuck.\n"
     assert run("predict fit.nc data.csv")[:2] == (3, "")
+
+
+def test_test_rows_with_gaps_are_dropped_counted_and_named_by_file_line(table, run):
+    table.loc[0, "x"] = table.loc[3, "y"] = float("nan")
+    table.to_csv("new.csv", index=False)
+    line = "compare data.csv --target y --linear --prior l2:1 --test new.csv --draws 100 --seed 0 --n-jobs 1"
+    status, _, err = run(line)
+    assert status == 2 and "new.csv" in err and "--drop-missing" in err
+    status, out, _ = run(f"{line} --drop-missing --save fit.nc")
+    assert status == 0 and "Dropped for missing values: 2 held-out rows." in " ".join(out.split())
+    result = pr.load("fit.nc")
+    assert result.rows.labels.tolist() == [3, 4, *range(6, 32)]
+    assert widest_rows(result)[1].header[0] == "File line"
+    assert "held_out" not in comparison_code(result) and "row_unit" not in comparison_code(result)

@@ -50,3 +50,19 @@ def test_bad_input_prints_no_rows(line, message, table, run):
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_rows_with_gaps_stay_in_place_and_blank(classes, table, run):
+    model = pr.Model(RIDGE.function, pr.L2(1), likelihood=pr.Categorical()) if classes else RIDGE
+    pr.save(pr.fit_map(model, table[["x", "site"]], 1 * (table.y > 0), seed=0), "fit.nc")
+    expected = run("predict fit.nc data.csv").out.splitlines()
+    table.loc[0, "x"] = table.loc[29, "site"] = table.loc[5, "y"] = np.nan
+    table.to_csv("new.csv", index=False)
+    status, out, err = run("predict fit.nc new.csv")
+    assert (status, out) == (2, "") and "--drop-missing" in err
+    status, out, err = run("predict fit.nc new.csv --drop-missing")
+    assert status == 0 and "2 of 30 rows" in err
+    lines = out.splitlines()
+    assert lines[1] == lines[30] == ",," and len(lines) == 31
+    pd.testing.assert_frame_equal(*(read("\n".join([each[0], *each[2:30]])) for each in (lines, expected)))

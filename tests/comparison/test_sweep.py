@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -232,3 +233,17 @@ def test_modes_and_evidence_are_the_same_with_and_without_the_posterior():
     np.testing.assert_allclose(alone.log_evidence, both.log_evidence)
     assert np.isnan(alone.log_evidence).tolist() == [True, False, False, False]
     np.testing.assert_allclose(alone.parameters[2], pr.fit_map(alone.models[2], *table()).parameters, atol=1e-9)
+
+
+def test_a_high_pareto_k_away_from_the_best_leaves_the_choice_reliable():
+    swept = pr.sweep(unscaled(pr.L2(1)), *table(), values=[0.1, 0.2], seed=0, folds=0)
+    noisy = np.random.default_rng(0).normal(size=swept.loo.pareto_k.shape)
+    swept = dataclasses.replace(swept, loo=dataclasses.replace(swept.loo, row_log_scores=noisy))
+    best = swept.choices["loo"].index
+    assert swept.choices["loo"].plausible.all()
+    for place in (0, 1):
+        shapes = np.zeros_like(swept.loo.pareto_k)
+        shapes[place, 0] = 0.9
+        swayed = dataclasses.replace(swept, loo=dataclasses.replace(swept.loo, pareto_k=shapes))
+        assert swayed.choices["loo"].reliable == (place != best)
+        assert "one row sways" in swayed.notes[-1] and ("not affected" in swayed.notes[-1]) == (place != best)

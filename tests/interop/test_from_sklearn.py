@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -286,3 +287,38 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(pr.InputError, match=message):
             pr.from_sklearn(estimator, rows, target)
+
+
+def test_a_pipeline_is_swept_and_the_best_strength_is_given_as_its_alpha():
+    X, y = problem()
+    pipeline = make_pipeline(pre.StandardScaler(), lm.Lasso(0.1, **TIGHT)).fit(X, y)
+    swept = pr.sweep(pipeline, X, y, values=[5, 20, 80], posterior=False, seed=0, n_jobs=1)
+    alpha = float(re.search(r"scikit-learn Lasso, all weights: alpha=(\S+)\.", str(swept))[1])
+    assert alpha == pytest.approx(swept.choice.best / 80)
+    assert_allclose(pipeline.set_params(lasso__alpha=alpha).fit(X, y).predict(X), swept.best_fit.predict(X), atol=1e-5)
+    table = pr.compare_priors(pipeline, X, y, priors=[pr.L1(1), pr.L2(1)], posterior=False, folds=2, seed=0, n_jobs=1)
+    assert table.model == pr.from_sklearn(pipeline, X, y).given_model
+
+
+@pytest.mark.parametrize(("largest", "sd"), [(0.5, 10), (4.3, 13), (40.0, 120)])
+def test_the_added_bias_prior_is_three_times_the_largest_bias(largest, sd):
+    X, y = problem()
+    mlp = MLPRegressor(hidden_layer_sizes=(2,), max_iter=2, random_state=0).fit(X, y)
+    mlp.intercepts_[0][:] = 0.1, -largest
+    assert pr.from_sklearn(mlp, X, y).model.bias_prior == pr.Gaussian(sd)
+
+
+def test_a_better_basin_is_told_apart_from_the_gain_near_the_given_weights():
+    x = np.linspace(-2, 2, 40)
+    y = 2 * np.tanh(3 * x) + np.random.default_rng(0).normal(0, 0.5, 40)
+    prior, noise = pr.Gaussian(3), pr.GaussianNoise(0.5)
+    model = pr.Model(pr.Network((1,), "relu"), prior, likelihood=noise, scaling="none")
+    dead = pr.from_weights(model, x, y, [[[0.0]], [[0.0]]], [[-6.0], [y.mean()]])  # only the bias's prior pulls
+    result = pr.compare(dead, x, y, test=(x + 0.01, y), chains=2, draws=50, tune=50, seed=0, n_jobs=1)
+    fit = result.map_fit
+    after = np.sum((fit.predict(x) - y) ** 2) / 0.5 + np.sum(fit.parameters[:-1] ** 2) / 18
+    assert result.gain_over_given == pytest.approx(40 * y.var() / 0.5 + 2 - after)
+    text = " ".join(str(result).split())
+    assert "Descending from them gains about 2 nats" in text
+    assert f"a different network: the best fit from them and {fit.n_starts - 1} other starts" in text
+    assert f"log posterior is {result.gain_over_given:.0f} nats higher" in text

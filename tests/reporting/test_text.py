@@ -4,13 +4,15 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from reporting.pages import AWKWARD, LINEAR, QUICK, Page, squeezed
 from sklearn.linear_model import Ridge
 
 import priorreg as pr
 from priorreg.comparison.verdict import Estimate
-from priorreg.reporting.formats import brief, number, with_error
+from priorreg.reporting.formats import brief, number, row_label, with_error
+from priorreg.reporting.verdict_words import widest_rows
 
 
 def numbers_after(label, text, n=1):
@@ -155,6 +157,50 @@ def test_weights_that_are_no_mode_get_their_own_gap(table, held_out):
     assert "They are not a mode" in squeezed(result)
     assert numbers_after("own gap is", result) == pytest.approx([result.given_gap.value], rel=0.05)
     assert "has not converged" in str(result.given_fit)
+    rms = np.sqrt(np.mean((y[30:] - y[:30].mean()) ** 2))  # zero weights predict the mean
+    assert result.to_dict()["given_fit"]["scores"]["rmse"]["value"] == pytest.approx(rms)
+    assert "Mean ± error Your weights Penalised fit" in squeezed(result)
+    assert numbers_after("Error (rms)", result) == pytest.approx([rms], rel=0.01)
+    gain = (30 - result.map_fit.objective) / (2 * result.map_fit.noise_sd**2 / y[:30].var(ddof=0))
+    assert numbers_after("found from them, whose log posterior is", result) == pytest.approx([gain], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("share", "route", "advice"),
+    [
+        (0.1, "kernel", "more draws would not help; to settle it, give more `test` rows, which need no targets."),
+        (1, "kernel", "to settle it, give more `test` rows, which need no targets, and raise `budget`."),
+        (10, "kernel", "to settle it, raise `budget`."),
+        (10, "exact", "to settle it, raise `draws`."),
+    ],
+)
+def test_the_advice_on_an_open_verdict_follows_the_source_of_its_error(ridge, share, route, advice):
+    gaps = ridge.trials[0].gaps
+    result = with_trials(ridge, gaps=dataclasses.replace(gaps, error=share * Estimate.of(gaps.rows).error))
+    posterior = dataclasses.replace(ridge.posterior, route=route)
+    assert advice in squeezed(dataclasses.replace(result, tolerance=ridge.gap, posterior=posterior, options={}))
+
+
+@pytest.mark.parametrize(
+    ("label", "spelled"),
+    [
+        (np.datetime64("2012-02-26", "us"), "2012-02-26"),
+        (np.datetime64("2012-02-26T10", "ns"), "2012-02-26 10:00"),
+        (np.timedelta64(90 * 10**9, "ns"), "0:01:30"),
+        (("north", pd.Timestamp("2012-02-26")), "north, 2012-02-26"),
+    ],
+)
+def test_dates_are_no_finer_than_they_need_be(label, spelled):
+    assert row_label(label) == spelled
+
+
+def test_the_widest_rows_say_which_class_is_which(classes):
+    table = widest_rows(classes)[1]
+    assert table.header[:3] == ["Row", "Observed class", "Probability of class"]
+    label, observed, moved, probability = table.rows[0][:4]
+    row, names = classes.rows.labels.tolist().index(label), classes.data.classes.tolist()
+    assert observed == names[int(classes.rows.y[row])]
+    assert float(probability) == pytest.approx(classes.rows.map.mean[row, names.index(moved)], abs=1e-3)
 
 
 def test_control_characters_never_reach_the_terminal(ridge):

@@ -61,7 +61,7 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
             options["test"] = read_test(args, data)
     with progress.showing("Starting"), jobs_on(args.scheduler):
         result = fit(model, data, seed=seed, progress=progress, **options)
-    result = dataclasses.replace(result, command=_command(args, seed))
+    result = _as_commanded(result, args, seed)
     _note_doubts(args, data)
     try:
         print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if args.json else result, flush=True)
@@ -104,6 +104,15 @@ def _command(args: argparse.Namespace, seed: int) -> str:
         end = words.index("--") if "--" in words else len(words)
         words[end:end] = ["--seed", str(seed)]
     return shlex.join(["priorreg", *words])
+
+
+def _as_commanded(result: Any, args: argparse.Namespace, seed: int) -> Any:
+    """With the command, and what the labels of its judged rows count."""
+    from priorreg.comparison.record import ROW_UNIT
+    from priorreg.interop.tables import row_unit
+
+    unit = row_unit(args.table if args.test is None else args.test)
+    return dataclasses.replace(result, command=_command(args, seed), options=result.options | {ROW_UNIT: unit})
 
 
 def _note_doubts(args: argparse.Namespace, data: Dataset) -> None:

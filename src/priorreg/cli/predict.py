@@ -10,6 +10,8 @@ from priorreg.cli.console import Progress, say
 from priorreg.cli.table_options import add_file_arguments, blaming, read_file
 from priorreg.errors import FitError, InputError
 
+_OR_BLANK = ", or pass --drop-missing to leave the predictions of such rows blank"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -20,8 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kind",
         choices=("observation", "mean"),
         default="observation",
-        help="an interval for a new target (the default), or for the function",
+        help="an interval for a new target (the default), or for the function; a point fit is one function, so there "
+        "low and high equal its mean",
     )
+    add("--drop-missing", action="store_true", help="leave the predictions blank for rows that have a missing value")
     add("--quiet", action="store_true", help="show no progress")
     add_file_arguments(parser)
 
@@ -29,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
+    from priorreg.data.new_rows import read_new_rows
     from priorreg.interop.tables import write_csv
 
     fraction("--level", args.level)
@@ -37,9 +42,11 @@ def run(args: argparse.Namespace) -> int:
         fits = _fits(result, args.saved)
         frame = read_file(args.table, args)
         columns: dict[str, Any] = {}
-        for prefix, fit in fits.items():
-            with blaming(args.table):
-                rows = fit.design.encoded(fit.design.features(frame))
+        with blaming(args.table):
+            design = next(iter(fits.values())).design
+            new = read_new_rows(design.columns, None, frame, None, args.drop_missing, _OR_BLANK)
+            rows = design.encoded(new.features)
+            for prefix, fit in fits.items():
                 columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}
     if isinstance(result, pr.Sweep | pr.PriorTable):
         say(f"note: These predictions are under the best prior, {fits['map_'].given_model.prior!r}.")
@@ -48,7 +55,12 @@ def run(args: argparse.Namespace) -> int:
             say("warning: The saved point fit is not a mode; it did not converge.")
         if isinstance(fit, pr.Posterior) and fit.diagnostics.status == "approximate":
             say("warning: The saved posterior is approximate; its chains did not converge.")
-    write_csv(pd.DataFrame(columns), sys.stdout)
+    written = pd.DataFrame(columns, index=new.kept.nonzero()[0])
+    if new.n_dropped:
+        say(f"note: Left blank for missing values: {new.n_dropped:,} of {len(frame):,} rows.")
+        labels = {name: object for name, dtype in written.dtypes.items() if dtype.kind != "f"}  # or 1 becomes 1.0
+        written = written.astype(labels).reindex(range(len(frame)))
+    write_csv(written, sys.stdout)
     return 0
 
 

@@ -29,7 +29,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     add("--features", action="append", metavar="A,B", help="the columns to use (default: all the others)")
     add("--drop", action="append", metavar="A,B", help="columns to leave out")
     add("--categories", action="append", metavar="A,B", help="columns to read as labels, even if they hold numbers")
-    add("--drop-missing", action="store_true", help="leave out training rows that have a missing value")
+    add("--drop-missing", action="store_true", help="leave out training and test rows that have a missing value")
 
 
 @contextmanager
@@ -63,15 +63,14 @@ def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
 
 def read_test(args: argparse.Namespace, data: Dataset) -> tuple[Any, Any]:
     """The rows of --test as (X, y), checked against the training rows. y is None if the target is absent or empty."""
-    from priorreg.data import encode_target
+    from priorreg.data.new_rows import read_new_rows
 
     frame = read_file(args.test, args)
     y = frame[data.target] if data.target in frame.columns else None
+    if y is not None and y.isna().to_numpy().all():
+        y = None
     with blaming(args.test):
-        data.columns.encode(frame)
-        if y is None or y.isna().to_numpy().all():
-            return frame, None
-        encode_target(y, data.classes, len(frame))
+        read_new_rows(data.columns, data.classes, frame, y, args.drop_missing)
     return frame, y
 
 

@@ -1,11 +1,10 @@
 """`compare`: fit the mode and the posterior, and judge them on rows that neither has seen."""
 
 import dataclasses
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
@@ -13,10 +12,11 @@ from priorreg.comparison.folds import at_most
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import MOST_JUDGED
 from priorreg.comparison.prior_checks import check_prior
-from priorreg.comparison.record import changed_options, library_versions
+from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.trials import Pairing, plan_folds, run_folds
 from priorreg.comparison.verdict import pool
+from priorreg.data.new_rows import NewRows
 from priorreg.errors import ConvergenceWarning, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread
 from priorreg.model.held_out import held_out_rows
@@ -24,14 +24,26 @@ from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.sampling.sample import Settings, draw_posterior
 from priorreg.training.assess import check_same_rows
+from priorreg.training.landscape import Landscape
 from priorreg.training.rules import FITTERS
 
+#: How long a network's given weights are descended from, to see what their own basin holds.
+DESCENT_STEPS = 3000
 
-def _test_rows(problem: Problem, test: Any, seed: int) -> tuple[Array, Array, Array | None]:
-    features, targets = held_out_rows("test", problem.design, test)
-    labels = np.asarray(test[0].index) if hasattr(test[0], "iloc") else np.arange(len(features))
-    rows = at_most(MOST_JUDGED, len(features), seed)
-    return labels[rows], features[rows], None if targets is None else targets[rows]
+
+def _judged(test: NewRows, seed: int) -> tuple[Array, Array, Array | None]:
+    rows = at_most(MOST_JUDGED, len(test.features), seed)
+    return test.labels[rows], test.features[rows], None if test.y is None else test.y[rows]
+
+
+def _with_measured_excess(given: MapFit, found: MapFit, problem: Problem) -> MapFit:
+    """With the gain of a descent from the weights, under the found fit's learned values, in place of an estimate."""
+    if found.n_starts == 1 or not math.isfinite(given.excess):
+        return given
+    fixed = Problem(found.model, problem.data)
+    landscape = Landscape(fixed, fixed.typical_log_scales)
+    gain = landscape.value(given.parameters) - landscape.descend(given.parameters, DESCENT_STEPS, 1e-8)[1]
+    return dataclasses.replace(given, excess=max(gain, 0.0))
 
 
 def compare(
@@ -64,7 +76,8 @@ def compare(
         fitter: "search" is `fit_map`; "gd", "momentum" and "adam" are `train`. A function is called as
             fitter(model, rows, seed=seed), where the `Dataset` stands for X and y, so
             `functools.partial(train, ...)` gives full control.
-        backend, chains, draws, tune, target_accept, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
+        drop_missing: Leave out training and test rows with missing values, which are otherwise an error.
+        backend, chains, draws, tune, target_accept, budget, n_jobs, progress: As for `sample_posterior`.
     """
     names = "folds tolerance backend fitter chains draws tune target_accept budget drop_missing"
     options = changed_options(compare, locals(), names, "")
@@ -81,7 +94,10 @@ def compare(
         check_same_rows(problem, given)
     settings.check(problem)
     cut, n_needed = ([], 0) if test is not None else plan_folds(problem, folds, settings, child_seed(seed, 0, 0, 0, 0))
-    held_out = None if test is None else _test_rows(problem, test, seed)
+    held_out = None
+    if test is not None:
+        test_rows = held_out_rows("test", problem.design, test, drop_missing)
+        held_out, options = _judged(test_rows, seed), options | dropped_held_out(test_rows.n_dropped)
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the result says so, and its verdict allows for it
@@ -92,6 +108,7 @@ def compare(
         else:
             fit = pairing.point_fit(problem, seed, progress, given.parameters)
             fit = dataclasses.replace(fit, notes=given.notes + fit.notes)
+            given = _with_measured_excess(given, fit, problem)
         if held_out is None:
             posterior = draw_posterior(problem, settings, seed, progress)
             trials = run_folds(pairing, problem, cut, n_needed, folds == "auto", child_seed(seed, 1, 0, 0, 0), progress)

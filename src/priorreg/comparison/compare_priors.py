@@ -13,7 +13,7 @@ from priorreg.comparison.folds import at_most, cut_folds, training_part
 from priorreg.comparison.gap import Gaps, measure_gaps
 from priorreg.comparison.judged import MOST_JUDGED, Predictions
 from priorreg.comparison.prior_table import Entry, PriorTable
-from priorreg.comparison.record import changed_options
+from priorreg.comparison.record import changed_options, dropped_held_out
 from priorreg.comparison.variants import with_prior
 from priorreg.comparison.verdict import decide, pool
 from priorreg.data import Dataset
@@ -137,7 +137,8 @@ def compare_priors(
         cut = cut_folds(data, count("folds", folds, 2), child_seed(seed, 0))
         parts = [(None, None), *((rows, thinned(data.take(rows), MOST_JUDGED // len(cut) + 1)) for rows in cut)]
     else:
-        parts = [(None, thinned(labelled_rows("test", Problem(model, data).design, test), MOST_JUDGED))]
+        test_rows = labelled_rows("test", Problem(model, data).design, test, drop_missing)
+        parts, options = [(None, thinned(test_rows, MOST_JUDGED))], options | dropped_held_out(test_rows.n_dropped)
 
     tasks, notes, closed_form = [], [], True
     for name, each in models.items():

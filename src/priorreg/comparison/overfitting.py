@@ -11,7 +11,7 @@ from priorreg.arrays import Array
 from priorreg.checks import choice, count, function_or_none, seed_or_fresh
 from priorreg.comparison.overfitting_axes import Axes, choose_axes
 from priorreg.comparison.overfitting_result import Losses, Overfitting
-from priorreg.comparison.record import changed_options
+from priorreg.comparison.record import changed_options, dropped_held_out
 from priorreg.data import Dataset
 from priorreg.errors import ConvergenceWarning, ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
@@ -106,7 +106,10 @@ def trace_overfitting(
     seed, settings, notes = seed_or_fresh(seed), Settings(n_jobs=n_jobs), []
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}
-    axes = choose_axes(model, dataset_for(model, X, y, drop_missing), validation, truth, child_seed(seed, 0))
+    data = dataset_for(model, X, y, drop_missing)
+    axes = choose_axes(model, data, validation, truth, child_seed(seed, 0), drop_missing)
+    if validation is not None or truth is not None:
+        options |= dropped_held_out(axes.held_out.n_dropped)
     marked = _checked_fits({} if fits is None else fits, posterior, axes)
     problem = Problem(model, axes.training)
     if posterior is True:

@@ -57,17 +57,16 @@ class Axes:
         return (mean**2 * (done - 1) <= MARGIN**2 * np.maximum(square - mean**2, 0)) | (mean <= 0)
 
 
-def choose_axes(model: Model, data: Dataset, validation: Any, truth: Any, seed: int) -> Axes:
+def choose_axes(model: Model, data: Dataset, validation: Any, truth: Any, seed: int, drop_missing: bool) -> Axes:
     if truth is None and validation is None:
         rows = cut_folds(data, min(N_FOLDS, data.n_rows), seed)[0]
         return Axes(model.likelihood, training_part(data, rows), data.take(rows), 0.0)
     design = Design.learn(model, data)
     if truth is None:
-        return Axes(model.likelihood, data, labelled_rows("validation", design, validation), 0.0)
+        return Axes(model.likelihood, data, labelled_rows("validation", design, validation, drop_missing), 0.0)
     if validation is not None:
         raise InputError("Both validation and truth were given; give one or the other.")
     if not isinstance(truth, tuple | list) or len(truth) != 3 or model.likelihood.loss is not Loss.SQUARED:
         raise InputError("truth must be (X, true means, noise sd), under GaussianNoise; else give validation=(X, y).")
-    return Axes(
-        model.likelihood, data, labelled_rows("truth", design, truth[:2]), positive("truth's sd", truth[2]) ** 2
-    )
+    means = labelled_rows("truth", design, truth[:2], drop_missing)
+    return Axes(model.likelihood, data, means, positive("truth's sd", truth[2]) ** 2)

@@ -12,6 +12,9 @@ import numpy as np
 
 from priorreg.comparison.verdict import Estimate
 
+#: Entries of a result's `options` that describe its judged rows, and are no arguments of the call.
+N_HELD_OUT_DROPPED, ROW_UNIT = ROW_FACTS = "n_held_out_dropped", "row_unit"
+
 
 @cache
 def library_versions() -> dict[str, str]:
@@ -28,6 +31,11 @@ def changed_options(function: Callable[..., Any], arguments: dict[str, Any], nam
         if arguments[name] is not defaults[name].default:
             changed[name] = arguments[name] if isinstance(arguments[name], bool) else "given"
     return changed
+
+
+def dropped_held_out(n_dropped: int) -> dict[str, int]:
+    """The entry of `options` for held-out rows that had a missing value, if any had."""
+    return {N_HELD_OUT_DROPPED: n_dropped} if n_dropped else {}
 
 
 def jsonable(value: Any) -> Any:

@@ -9,10 +9,12 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
-from priorreg.comparison.record import jsonable
+from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
 from priorreg.comparison.verdict import Estimate, decide, pool
 from priorreg.data import Dataset
+from priorreg.errors import InputError
 from priorreg.model.model import Model
+from priorreg.model.problem import Problem
 from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -28,7 +30,8 @@ class Comparison(Reported):
         trials: The pairs of fits that were judged: one for test rows, else one for each fold that was run.
         n_folds: How many folds were cut, or 0 when test rows were given.
         prior_findings: The checks on the prior.
-        options: The arguments of `compare` that were not at their defaults, besides data and seed.
+        options: The arguments of `compare` that were not at their defaults, besides data and seed; and
+            the `ROW_FACTS` that apply.
         versions: Of the libraries that the numbers depend on.
         given_fit: The user's own weights, if they were given and are not a mode.
         given_gap: The gap that using those weights would cost, on the test rows or else the training rows.
@@ -120,8 +123,10 @@ class Comparison(Reported):
                 "error_rate": 1.0 * (predictions.mean.argmax(axis=1) != y),
                 "log_score": predictions.log_score,
             }
-        covered = 1.0 * ((predictions.low <= y) & (y <= predictions.high))
-        return {"rmse": (predictions.mean - y) ** 2, "log_score": predictions.log_score, "coverage": covered}
+        covered, squares = 1.0 * ((predictions.low <= y) & (y <= predictions.high)), (predictions.mean - y) ** 2
+        root = math.sqrt(squares.mean()) or 1e-300
+        linearised = root / 2 + squares / (2 * root)  # so that the mean over rows is the root and errors carry over
+        return {"rmse": linearised, "log_score": predictions.log_score, "coverage": covered}
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Estimate]] | None:
@@ -131,12 +136,29 @@ class Comparison(Reported):
         if self.rows.y is None:
             return None
         sides = {name: self._row_scores(getattr(self.rows, name), self.rows.y) for name in ("map", "posterior")}
-        for scores in sides.values():
-            if "rmse" in scores:  # linearised, so that the mean over rows is the root and errors carry over
-                root = math.sqrt(scores["rmse"].mean()) or 1e-300
-                scores["rmse"] = root / 2 + scores["rmse"] / (2 * root)
         sides["difference"] = {name: rows - sides["map"][name] for name, rows in sides["posterior"].items()}
         return {side: {name: Estimate.of(rows) for name, rows in scores.items()} for side, scores in sides.items()}
+
+    @cached_property
+    def given_scores(self) -> dict[str, Estimate] | None:
+        """As `scores`, for `given_fit`. They need test targets, since it has seen the rows of every fold."""
+        if self.given_fit is None or self.n_folds or self.rows.y is None:
+            return None
+        scores = self._row_scores(Predictions.of(self.given_fit, self.rows.features, self.rows.y), self.rows.y)
+        return {name: Estimate.of(rows) for name, rows in scores.items()}
+
+    @cached_property
+    def gain_over_given(self) -> float | None:
+        """The nats of log posterior by which `map_fit` beats `given_fit`, both under the former's learned values."""
+        if self.given_fit is None:
+            return None
+        try:
+            problem = Problem(self.map_fit.model, self.data)
+            scales = problem.typical_log_scales
+            before, after = (sum(problem.losses(fit.parameters, scales)) for fit in (self.given_fit, self.map_fit))
+        except InputError:  # a user's own prior, loaded without its class
+            return None
+        return float((before - after) / problem.loss_per_nat(scales))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that the verdict rests on, ready for `json.dumps`."""
@@ -151,6 +173,7 @@ class Comparison(Reported):
             "classes": self.data.classes,
             "n_rows": self.data.n_rows,
             "n_dropped": self.data.n_dropped,
+            N_HELD_OUT_DROPPED: self.options.get(N_HELD_OUT_DROPPED, 0),
             "n_judged": len(self.rows.gaps),
             "judged_on": "folds" if self.n_folds else "test",
             "trials": [
@@ -177,7 +200,13 @@ class Comparison(Reported):
                 "intercept": posterior.intercept.mean(axis=(0, 1)),
             }
         if self.given_fit is not None:
-            result["given_fit"] = {"converged": False, "excess": self.given_fit.excess, "gap": self.given_gap}
+            result["given_fit"] = {
+                "converged": False,
+                "excess": self.given_fit.excess,
+                "gain_found": self.gain_over_given,
+                "gap": self.given_gap,
+                "scores": self.given_scores,
+            }
         return jsonable(result)
 
     def __repr__(self) -> str:

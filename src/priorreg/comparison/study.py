@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from priorreg.comparison.record import library_versions
+from priorreg.comparison.record import N_HELD_OUT_DROPPED, library_versions
 from priorreg.comparison.row_errors import error_name
 from priorreg.data import Dataset
 from priorreg.model.model import Model
@@ -32,6 +32,7 @@ class Study(Reported):
             "target": self.data.target,
             "n_rows": self.data.n_rows,
             "n_dropped": self.data.n_dropped,
+            N_HELD_OUT_DROPPED: self.options.get(N_HELD_OUT_DROPPED, 0),
             "error_name": self.error_name,
             "seed": self.seed,
             "versions": self.versions,

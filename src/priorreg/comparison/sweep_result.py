@@ -44,7 +44,8 @@ class Choice:
         index: The position of `best` among the values.
         plausible: For each value, whether it cannot be told from the best.
         at_edge: Whether the range reaches the first or last value, and so may go on beyond it.
-        reliable: Whether the criterion passed its checks at every plausible value.
+        reliable: Whether the criterion passed its checks at every plausible value. A high Pareto k counts only at
+            the best: it flatters a value, so one that loses even so is rightly not chosen.
     """
 
     index: int
@@ -173,8 +174,9 @@ class Sweep(Study):
         """By "cv" (the mode's error), "loo" (the posterior's log score) and "evidence", where each exists."""
         choices = {"cv": self._cv_choice} if self._cv_choice else {}
         if (loo := self.loo) is not None:
-            margins = MARGIN * paired_se(loo.row_log_scores, int(np.nanargmax(loo.log_score)))
-            choices["loo"] = Choice.of(self.values, -loo.log_score, margins, loo.reliable)
+            best = int(np.nanargmax(loo.log_score))
+            margins = MARGIN * paired_se(loo.row_log_scores, best)
+            choices["loo"] = Choice.of(self.values, -loo.log_score, margins, loo.chains_converged & loo.reliable[best])
         if np.isfinite(self.log_evidence).any():
             trusted = np.array([fit.converged and self.evidence_kind != "one mode" for fit in self.fits])
             choices["evidence"] = Choice.of(self.values, -self.log_evidence, EVIDENCE_MARGIN, trusted)
@@ -194,6 +196,14 @@ class Sweep(Study):
         listed = [f"{value:.3g}" for value in self.values[which]]
         return f"{self.quantity} {', '.join(listed)}" if len(listed) < 5 else f"{len(listed)} of the values"
 
+    def _pareto_note(self, counts: Array) -> str:
+        most, varies = counts.max(), np.ptp(counts[counts > 0]) > 0
+        rows = "one row sways" if most == 1 else f"{'up to ' if varies else ''}{most:,} rows sway"
+        note = f"At {self._where(counts > 0)}, leave-one-out is probably optimistic, as {rows} the posterior strongly"
+        if counts[self.choices["loo"].index]:
+            return f"{note} (a high Pareto k); compare_priors refits on folds instead."
+        return f"{note} (a high Pareto k). Its best {self.quantity} is not affected, but its range may be too wide."
+
     @property
     def notes(self) -> tuple[str, ...]:
         """What to bear in mind, and what to try."""
@@ -205,11 +215,7 @@ class Sweep(Study):
         if any(unsettled := [status not in (None, "converged") for status in self.statuses]):
             notes.append(f"At {self._where(unsettled)}, the posterior did not converge; raise the budget.")
         if self.loo is not None and self.loo.n_unreliable.any():
-            notes.append(
-                f"At {self._where(self.loo.n_unreliable > 0)}, the Pareto k of up to {self.loo.n_unreliable.max()} of "
-                "the rows is too high for leave-one-out to be reliable, so it is probably optimistic there; "
-                "compare_priors refits on folds instead."
-            )
+            notes.append(self._pareto_note(self.loo.n_unreliable))
         if self.evidence_kind in _EVIDENCE_NOTES:
             notes.append(_EVIDENCE_NOTES[self.evidence_kind])
         return tuple(notes)

@@ -29,12 +29,17 @@ class Estimate(NamedTuple):
         return (self.value - MARGIN * self.error > threshold) - (self.value + MARGIN * self.error < threshold)
 
 
+def error_from_draws(parts: Sequence[Gaps]) -> float:
+    """The part of the mean gap's error that more draws would remove."""
+    sizes = np.array([len(part.rows) for part in parts])
+    return math.hypot(*(sizes / sizes.sum() * [part.error for part in parts]))
+
+
 def pool(parts: Sequence[Gaps]) -> Estimate:
     """The mean gap, with its error over rows and draws. A single row is taken as the only one of interest."""
     rows = np.concatenate([part.rows for part in parts])
-    shares = np.array([len(part.rows) for part in parts]) / len(rows)
     over_rows = Estimate.of(rows).error if len(rows) > 1 else 0.0
-    error = math.hypot(over_rows, *(shares * [part.error for part in parts]))
+    error = math.hypot(over_rows, error_from_draws(parts))
     if len(parts) > 1:  # each fold has fits of its own, which may have found other modes
         error = max(error, Estimate.of(np.array([part.rows.mean() for part in parts])).error)
     return Estimate(max(float(rows.mean()), 0.0), error)

@@ -52,6 +52,12 @@ def read_table(
         raise InputError(f"{path}: {error}") from None
 
 
+def row_unit(path: str | PathLike[str]) -> str | None:
+    """What the index of `read_table` counts in this file. A Parquet file keeps its own index."""
+    suffix = Path(path).suffix.lower()
+    return None if suffix in _PARQUET else SHEET_ROW if suffix in _WORKBOOKS else FILE_LINE
+
+
 def select(
     frame: pd.DataFrame,
     target: str,
@@ -95,7 +101,8 @@ def write_csv(frame: pd.DataFrame, stream: TextIO) -> None:
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
+            cells = [_as_text(cell) for cell in frame.iloc[:, position]]
+            safe.isetitem(position, pd.Series(cells, frame.index, object))
     safe.to_csv(stream, index=False, header=[_as_text(name) for name in frame.columns], lineterminator="\n")
 
 

@@ -1,6 +1,7 @@
 """How numbers, priors and names are spelled for people."""
 
 import dataclasses
+import datetime as dt
 import math
 import re
 from typing import Any
@@ -64,6 +65,17 @@ def brief(value: Any) -> str:
     shown: Any = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
     fields = (f"{field.name}={brief(item)}" for field, item in shown if not np.array_equal(item, field.default))
     return f"{type(value).__name__}({', '.join(fields)})"
+
+
+def row_label(label: Any) -> str:
+    """An index label, with dates and times no finer than they need."""
+    if isinstance(label, tuple):
+        return ", ".join(map(row_label, label))
+    if isinstance(label, np.datetime64):
+        return str(label) if np.isnat(label) else str(np.datetime_as_string(label, unit="auto")).replace("T", " ")
+    if isinstance(label, np.timedelta64) and not np.isnat(label):
+        return str(label.astype("m8[us]").item())
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, dt.datetime) else str(label)
 
 
 def printable(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.comparison.record import N_HELD_OUT_DROPPED
 from priorreg.model.blocks import Block, find_blocks
 from priorreg.model.functions import Polynomial
 from priorreg.reporting.formats import beside, brief, counted, number, span
@@ -19,11 +20,17 @@ def usable(posterior: Posterior | None) -> Posterior | None:
     return None if posterior is None or posterior.diagnostics.status == "failed" else posterior
 
 
-def dropped_rows(n_dropped: int) -> list[str]:
-    return [f"Dropped for missing values: {counted(n_dropped, 'row')}."] if n_dropped else []
+def dropped_rows(result: Any) -> list[str]:
+    """A sentence on the rows that a comparison or a study left out, if it left any."""
+    counts = {"row": result.data.n_dropped}
+    if n_held_out := result.options.get(N_HELD_OUT_DROPPED):
+        counts = {"training row": result.data.n_dropped, "held-out row": n_held_out}
+    listed = " and ".join(counted(n, noun) for noun, n in counts.items() if n)
+    return [f"Dropped for missing values: {listed}."] if listed else []
 
 
-def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
+def model_sentence(fit: Fitted, result: Any = None) -> str:
+    """With `result`, which the fit is part of, it also says how many rows were dropped."""
     function, design = fit.model.function, fit.design
     if isinstance(function, Polynomial):
         kind = f"Polynomial of degree {function.degree}"
@@ -35,7 +42,7 @@ def model_sentence(fit: Fitted, n_dropped: int = 0) -> str:
         made = "shifted and scaled features" if terms.degree == 1 else f"products of up to {terms.degree} features"
         kind += f" on {made}"
     likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
-    dropped = "".join(f" {sentence}" for sentence in dropped_rows(n_dropped))
+    dropped = "".join(f" {sentence}" for sentence in dropped_rows(result)) if result else ""
     return (
         f"{kind}{'' if function.bias else ', no biases'}; {counted(design.n_parameters, 'parameter')}; {likelihood}; "
         f"{counted(fit.n_rows, 'row')} and {counted(len(fit.feature_names), 'feature')}; "

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from priorreg.comparison.result import Comparison
-from priorreg.conventions import equivalents, equivalents_basis
 from priorreg.errors import ImproperPosteriorError
 from priorreg.priors import Flat
 from priorreg.reporting.check_words import comparison_findings, tally
@@ -14,8 +13,9 @@ from priorreg.reporting.figures import assumptions, fits, held_out
 from priorreg.reporting.figures.canvas import MOST_POINTS
 from priorreg.reporting.figures.slices import leading_columns
 from priorreg.reporting.formats import brief, counted, number
+from priorreg.reporting.library_words import library_table
 from priorreg.reporting.model_words import block_label, coefficient_parts, model_sentence, prior_parts, usable
-from priorreg.reporting.parts import Panel, Part, Section, Table
+from priorreg.reporting.parts import Panel, Part, Section
 from priorreg.reporting.repeat import closing_section, comparison_code
 from priorreg.reporting.summary import size_sentence
 from priorreg.reporting.verdict_words import judged_on, score_table, verdict_section, widest_rows
@@ -135,14 +135,6 @@ def _prior_functions(result: Comparison, leading: list[str]) -> Part:
     return [Panel(partial(assumptions.plot_prior_functions, result, name), caption, 2.9, wide=True)]
 
 
-def _other_libraries(result: Comparison) -> list[Part]:
-    rows = [
-        [row.library, row.terms, row.setting or "–", "Nearest only. " * bool(row.setting and not row.exact) + row.note]
-        for row in equivalents(result.map_fit)
-    ]
-    return [equivalents_basis(result.map_fit), Table(["Library", "Terms", "Setting", "Note"], rows, 4)]
-
-
 def _coefficients(result: Comparison) -> list[Part]:
     fit, posterior = result.map_fit, result.posterior
     if not fit.design.is_linear:
@@ -164,14 +156,14 @@ def comparison_page(result: Comparison) -> list[Section]:
     fit, leading = result.map_fit, leading_columns(result, MOST_EFFECTS)
     verdict, findings = verdict_section(result), comparison_findings(result, passes=True)
     assumed = [*prior_parts(fit, result.posterior), *_prior_panels(result), _prior_functions(result, leading)]
-    model = f"{model_sentence(fit, result.data.n_dropped)} {size_sentence(fit)}"
+    model = f"{model_sentence(fit, result)} {size_sentence(fit)}"
     return [
         replace(verdict, parts=[*verdict.parts, INTRODUCTION]),
         _fits(result, leading),
         _differences(result),
         _scores(result),
         Section("What the penalty assumes", assumed),
-        Section("The same penalty in other libraries", _other_libraries(result)),
+        Section("The same penalty in other libraries", library_table(fit)),
         Section("Coefficients", _coefficients(result)),
         Section("Checks", [tally(findings), *findings]),
         closing_section(result, [model, *fit.notes], comparison_code(result)),

@@ -9,6 +9,7 @@ import numpy as np
 import priorreg
 from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import PriorTable
+from priorreg.comparison.record import ROW_FACTS
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.study import Study
 from priorreg.comparison.sweep_result import Sweep
@@ -55,6 +56,8 @@ class Source:
         """A result records NumPy's integers by their reprs, and a user's objects by a text."""
         spelled = []
         for name, value in options.items():
+            if name in ROW_FACTS:
+                continue
             if isinstance(value, str) and (digits := re.fullmatch(r"np\.\w+\(([\d.e+-]+|True|False)\)", value)):
                 spelled.append(f"{name}={digits[1]}")
             elif isinstance(value, str) and name != "backend" and value not in FITTERS:

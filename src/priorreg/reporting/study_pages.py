@@ -7,8 +7,10 @@ from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.reporting import repeat
 from priorreg.reporting.figures import studies
+from priorreg.reporting.library_words import library_table
 from priorreg.reporting.model_words import model_sentence, prior_parts, usable
 from priorreg.reporting.parts import Panel, Section
+from priorreg.reporting.study_words import sweep_libraries
 from priorreg.reporting.summary import summarise
 
 
@@ -37,13 +39,14 @@ def _sweep_panels(sweep: Sweep) -> list[Panel]:
 
 
 def sweep_page(sweep: Sweep) -> list[Section]:
-    headline, values, priors, _ = summarise(sweep)
+    headline, values, priors, *_ = summarise(sweep)
     return [
         headline,
         Section("Along the range", [_sweep_panels(sweep)]),
         values,
         priors,
-        repeat.closing_section(sweep, [model_sentence(sweep.fits[0], sweep.data.n_dropped)], repeat.sweep_code(sweep)),
+        sweep_libraries(sweep, library_table),
+        repeat.closing_section(sweep, [model_sentence(sweep.fits[0], sweep)], repeat.sweep_code(sweep)),
     ]
 
 
@@ -54,7 +57,7 @@ def priors_page(table: PriorTable) -> list[Section]:
     each = [
         Section(
             f"The model under {entry.name}",
-            [model_sentence(entry.map_fit, table.data.n_dropped), *prior_parts(entry.map_fit, entry.posterior)],
+            [model_sentence(entry.map_fit, table), *prior_parts(entry.map_fit, entry.posterior)],
         )
         for entry in table.entries
     ]

@@ -1,5 +1,6 @@
 """Sweeps, tables of priors and overfitting diagrams, in words and tables."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from priorreg.comparison.overfitting_result import Overfitting
 from priorreg.comparison.prior_table import Line, PriorTable
 from priorreg.comparison.sweep_result import Choice, Sweep
 from priorreg.reporting.formats import MISSING, aligned, counted, number, span, with_error
+from priorreg.reporting.library_words import library_lines
 from priorreg.reporting.model_words import dropped_rows, model_sentence, prior_parts
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
+from priorreg.results.map_fit import MapFit
 
 CRITERIA = {
     "cv": "Cross-validation of the penalised fit",
@@ -83,6 +86,11 @@ def sweep_priors(sweep: Sweep) -> Section:
     return Section(title, prior_parts(sweep.fits[index], sweep.posteriors[index]))
 
 
+def sweep_libraries(sweep: Sweep, form: Callable[[MapFit], list[Part]]) -> Section:
+    """The best value in other libraries' terms."""
+    return Section(f"The best {sweep.quantity} in other libraries", form(sweep.best_fit) if sweep.best_fit else [])
+
+
 def line_name(line: Line) -> str:
     return f"{line.name}, {FITS[line.fit].lower()}"
 
@@ -101,7 +109,7 @@ def priors_headline(table: PriorTable) -> Section:
         text += " It leads every other by more than two standard errors."
     if any(line.status != "converged" for line in table.lines):
         step += " Scores marked approximate or unconverged are rough; raise `budget`."
-    return Section(title, [text, Labelled("Next", step), *table.notes, *dropped_rows(table.data.n_dropped)])
+    return Section(title, [text, Labelled("Next", step), *table.notes, *dropped_rows(table)])
 
 
 def priors_scores(table: PriorTable) -> list[Part]:
@@ -160,7 +168,7 @@ def overfitting_headline(result: Overfitting) -> Section:
     parts: list[Part] = [Labelled("Rule", rule)]
     if result.share_overfitting is not None:
         parts.append(Labelled("Draws", f"{result.share_overfitting:.0%} of the posterior's draws are below it."))
-    return Section(title, [*parts, Labelled("Next", step), *result.notes, *dropped_rows(result.data.n_dropped)])
+    return Section(title, [*parts, Labelled("Next", step), *result.notes, *dropped_rows(result)])
 
 
 def overfitting_table(result: Overfitting) -> list[Part]:
@@ -174,8 +182,9 @@ def overfitting_table(result: Overfitting) -> list[Part]:
 
 def summarise_study(study: Any) -> list[Section]:
     if isinstance(study, Sweep):
-        model = Section("Model", [f"{model_sentence(study.fits[0], study.data.n_dropped)} Seed {study.seed}."])
-        return [sweep_headline(study), Section("Each value", sweep_table(study)), sweep_priors(study), model]
+        model = Section("Model", [f"{model_sentence(study.fits[0], study)} Seed {study.seed}."])
+        values = Section("Each value", sweep_table(study))
+        return [sweep_headline(study), values, sweep_priors(study), sweep_libraries(study, library_lines), model]
     if isinstance(study, PriorTable):
         scores = Section("Held-out scores", priors_scores(study))
         return [priors_headline(study), scores, Section("Does the posterior matter?", priors_gaps(study))]

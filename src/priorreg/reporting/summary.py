@@ -50,7 +50,7 @@ def _(posterior: Posterior) -> list[Section]:
 @summarise.register
 def _(result: Comparison) -> list[Section]:
     fit, posterior = result.map_fit, result.posterior
-    model = f"{model_sentence(fit, result.data.n_dropped)} Seed {result.seed}."
+    model = f"{model_sentence(fit, result)} Seed {result.seed}."
     return [
         verdict_section(result),
         Section("Held-out scores", score_table(result)),

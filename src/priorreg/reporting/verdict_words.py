@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from priorreg.comparison.judged import MOST_JUDGED
+from priorreg.comparison.record import ROW_UNIT
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.verdict import Estimate
-from priorreg.reporting.formats import beside, counted, number, with_error
+from priorreg.comparison.verdict import Estimate, error_from_draws
+from priorreg.reporting.formats import beside, counted, number, row_label, with_error
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
 
 HEADLINES = {
@@ -37,6 +39,11 @@ REASONS = {
         "Follow the advice under Checks and run again. Do not use these draws.",
     ),
 }
+#: Draws are blamed for the gap's error above this share of its variance, and rows are cleared below it.
+NOTABLE_SHARE = 0.25
+#: A search has found no more than a descent from the given weights if it ends within this many nats of it.
+SAME_BASIN = 0.1
+GIVEN = "Your weights"
 SCORE_NAMES = {
     "rmse": "Error (rms)",
     "error_rate": "Error rate",
@@ -92,11 +99,26 @@ def _trust(result: Comparison) -> str:
     return f"Judged on {judged_on(result)}. The mode search and the sampler both converged."
 
 
-def _more_evidence(result: Comparison) -> str:
+def _more_rows(result: Comparison) -> str:
     if len(result.trials) < result.n_folds:
-        return f"Judge more rows with `folds={result.n_folds}`, or raise `budget`."
-    rows = "more data" if result.n_folds else "more `test` rows, which need no targets"
-    return f"To settle it, give {rows}, or raise `budget`."
+        return f"judge more rows with `folds={result.n_folds}`"
+    if len(result.rows.gaps) >= MOST_JUDGED:
+        return ""
+    return f"give {'plenty of' if result.n_folds else 'more'} `test` rows, which need no targets"
+
+
+def _more_evidence(result: Comparison) -> str:
+    """What would narrow the gap's error, which depends on where it comes from."""
+    of_draws, whole = error_from_draws([trial.gaps for trial in result.trials]) ** 2, result.gap_error**2
+    fixed_draws = result.posterior.route == "exact" or "draws" in result.options
+    draws, rows = f"raise `{'draws' if fixed_draws else 'budget'}`", _more_rows(result)
+    if of_draws < NOTABLE_SHARE * whole:
+        spread = "rows and folds" if len(result.trials) > 1 else "rows"
+        cause = f"The error comes from the spread over {spread}, so more draws would not help"
+        return f"{cause}; to settle it, {rows}." if rows else f"{cause}, and no more rows can be judged."
+    if rows and of_draws < (1 - NOTABLE_SHARE) * whole:
+        return f"The error comes from both the rows and the draws; to settle it, {rows}, and {draws}."
+    return f"The error comes largely from the draws; to settle it, {draws}."
 
 
 def _next_step(result: Comparison) -> str:
@@ -118,17 +140,36 @@ def _next_step(result: Comparison) -> str:
     return step + " Checks has a finding on the prior, too." * doubted
 
 
+def _fit_in_their_place(result: Comparison, excess: float) -> str:
+    """Which fit the verdict is about, how it was found, and how much better it is than the given weights."""
+    fit, gain = result.map_fit, result.gain_over_given
+    known = gain is not None and math.isfinite(gain)
+    lead = f", whose log posterior is {number(abs(gain))} nats {'lower' if gain < 0 else 'higher'}" if known else ""  # type: ignore[arg-type, operator]
+    if result.options.get("fitter", "search") != "search":
+        return f"The verdict is about another fit, made afresh by your `fitter`{lead}."
+    if fit.n_starts == 1:
+        return f"The verdict is about the penalised fit found from them{lead}."
+    search = f"the best fit from them and {counted(fit.n_starts - 1, 'other start')}{lead}"
+    if not known or not math.isfinite(excess):
+        return f"The verdict is about {search}."
+    nearby = f"Descending from them gains about {number(excess, 2)} nats of log posterior."
+    if gain <= excess + SAME_BASIN:  # type: ignore[operator]
+        return f"{nearby} The verdict is about {search}; the other starts added little."
+    return f"{nearby} The verdict is about a different network: {search}."
+
+
 def _given_weights(result: Comparison) -> list[Part]:
     if result.given_fit is None:
         return []
-    excess = result.given_fit.excess
-    text = "They are not a mode"
-    text += f": about {number(excess, 2)} nats of log posterior were left to gain." if math.isfinite(excess) else "."
-    text += " The verdict is about the penalised fit found from them."
+    text = f"They are not a mode. {_fit_in_their_place(result, result.given_fit.excess)}"
     if result.given_gap is not None and not result.has_failed:
         rows = "training" if result.n_folds else "test"
         text += f" Your weights' own gap is {with_error(result.given_gap)} nats a row, on the {rows} rows."
-    return [Labelled("Your weights", text)]
+    if result.given_scores is None:
+        text += " To score them too, give `test` rows with targets."
+    else:
+        text += " Their held-out scores have a column of their own."
+    return [Labelled(GIVEN, text)]
 
 
 def verdict_section(result: Comparison) -> Section:
@@ -145,6 +186,8 @@ def score_table(result: Comparison) -> list[Part]:
         return []
     sides = {"map": MODE} | ({} if result.has_failed else {"posterior": POSTERIOR, "difference": "Difference"})
     scores = result.scores
+    if result.given_scores is not None:
+        sides, scores = {"given": GIVEN} | sides, scores | {"given": result.given_scores}
     rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
     return [Table(["Mean ± error", *sides.values()], rows)]
 
@@ -158,7 +201,9 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
         return ["No judged row shows a gap."]
     n_half = int(np.searchsorted(np.cumsum(gaps[order]), total / 2)) + 1
     only = result.map_fit.feature_names if rows.features.shape[1] == 1 else ()
-    labels = ["Row"] if classes is None else ["Row", "Class", *["Observed"] * (rows.y is not None)]
+    labels = [(result.options.get(ROW_UNIT) or "row").capitalize()]
+    if classes is not None:
+        labels += ["Observed class"] * (rows.y is not None) + ["Probability of class"] * (len(classes) > 2)
     header = [*labels, *only, *[target] * (classes is None and rows.y is not None)]
     table = []
     for row in order[:most]:
@@ -171,9 +216,18 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
         else:
             moved = 1 if len(classes) == 2 else int(np.abs(means[1] - means[0]).argmax())
             seen = [] if rows.y is None else [str(classes[int(rows.y[row])])]
-            cells = [str(classes[moved]), *seen, *features, *(f"{p:.3f}" for p in means[:, moved])]
-        table.append([str(rows.labels[row]), *cells, f"{gaps[row] / total:.1%}"])
-    shown = "mean prediction" if classes is None else "probability for the class named"
+            cells = [
+                *seen,
+                *[str(classes[moved])] * (len(classes) > 2),
+                *features,
+                *(f"{p:.3f}" for p in means[:, moved]),
+            ]
+        table.append([row_label(rows.labels[row]), *cells, f"{gaps[row] / total:.1%}"])
+    shown = "mean prediction"
+    if classes is not None:
+        shown = (
+            f"probability of class {classes[1]}" if len(classes) == 2 else "probability of the class that moves most"
+        )
     return [
         f"Half of the gap comes from {n_half:,} of the {counted(len(gaps), 'judged row')}. "
         f"These rows carry the most, shown with each fit's held-out {shown}.",
