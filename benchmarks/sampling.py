@@ -5,10 +5,8 @@ call to the result. The score is the worst bulk effective sample size over ten f
 """
 
 import argparse
-import multiprocessing
 import os
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -17,13 +15,14 @@ from scipy import stats
 import priorreg as pr
 from benchmarks import peers
 from benchmarks.cases import CASES
-from benchmarks.common import publish, timed
+from benchmarks.common import fresh, publish, timed
 
-CHAINS, N_ROWS = 4, 10
+N_ROWS, AXES = 10, {"chain_axis": 0, "draw_axis": 1}
 
 
 def tune(case):
-    return min(case.draws, 400)
+    """The peers' warm-up, kept short since it counts against them."""
+    return min(case.draws // 2, 300 if case.sd is None else 200)
 
 
 def ours(case):
@@ -34,11 +33,10 @@ def ours(case):
     X, y = case.table()
     small = {"draws": 8, "tune": 1, "max_depth": 1, "chains": 1}
     _, loading = timed(pr.sample_posterior, case.model(), X[::5][:50], y[::5][:50], seed=0, **small)
-    found, seconds = timed(
-        pr.sample_posterior, case.model(), X, y, seed=0, chains=CHAINS, draws=case.draws, tune=tune(case)
-    )
+    found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=0, chains=case.chains, draws=case.draws)
     draws = found.draws(X[:: len(X) // N_ROWS])
-    return np.log(draws[..., 1] / draws[..., 0]) if case.classes else draws, loading + seconds, loading
+    depth = round(np.log2(np.median(found.sample_stats.get("n_steps", 1)) + 1))
+    return np.log(draws[..., 1] / draws[..., 0]) if case.classes else draws, loading + seconds, loading, depth
 
 
 def pymc(case, compile_only=False):
@@ -56,7 +54,7 @@ def pymc(case, compile_only=False):
             compiled,
             draws=case.draws,
             tune=tune(case),
-            chains=CHAINS,
+            chains=case.chains,
             seed=0,
             progress_bar=False,
             save_warmup=False,
@@ -65,10 +63,10 @@ def pymc(case, compile_only=False):
     return peers.predictions(case, X[:: len(X) // N_ROWS], draws), compiling + seconds, compiling
 
 
-def numpyro(case, double):
+def numpyro(case, double, depth=10):
     import numpyro
 
-    numpyro.set_host_device_count(CHAINS)
+    numpyro.set_host_device_count(case.chains)
     numpyro.enable_x64(double)
     import jax
 
@@ -80,9 +78,14 @@ def numpyro(case, double):
     )
     X, y = case.table()
     start = time.perf_counter()
-    kernel = numpyro.infer.NUTS(lambda: peers.numpyro_model(case, X, y), dense_mass=not case.hidden)
+    kernel = numpyro.infer.NUTS(
+        lambda: peers.numpyro_model(case, X, y),
+        dense_mass=not case.hidden,
+        max_tree_depth=depth,
+        init_strategy=numpyro.infer.init_to_median,
+    )
     run = numpyro.infer.MCMC(
-        kernel, num_warmup=tune(case), num_samples=case.draws, num_chains=CHAINS, progress_bar=False
+        kernel, num_warmup=tune(case), num_samples=case.draws, num_chains=case.chains, progress_bar=False
     )
     run.run(jax.random.key(0))
     draws = {name: np.asarray(values) for name, values in run.get_samples(group_by_chain=True).items()}
@@ -90,34 +93,38 @@ def numpyro(case, double):
     return peers.predictions(case, X[:: len(X) // N_ROWS], draws), seconds, sum(compiling)
 
 
-def fresh(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def rates_of(draws, seconds, compiling):
+    """With compilation, and without."""
+    ess = array_stats.ess(draws, **AXES).min()
+    print(
+        f"  {ess:.0f} effective draws in {seconds:.1f} s, R-hat {array_stats.rhat(draws, **AXES).max():.3f}", flush=True
+    )
+    return np.array([ess / seconds, ess / (seconds - compiling)])
+
+
+def ratios(pair):
+    return "{:.1f}× ({:.1f}×)".format(*pair)
 
 
 def measure(case):
     fresh(pymc, case, True)
-    sides = {
-        "Ours": (ours, case),
-        "PyMC": (pymc, case),
-        "NumPyro 32": (numpyro, case, False),
-        "NumPyro 64": (numpyro, case, True),
+    *own, depth = fresh(ours, case)
+    runs = {"Ours": own, "PyMC": fresh(pymc, case)}
+    runs |= {f"NumPyro {bits}": fresh(numpyro, case, bits == 64) for bits in (32, 64)}
+    rates = {name: rates_of(*run) for name, run in runs.items()}
+    row = {"Case": str(case)} | {
+        name: ("{:,.0f} ({:,.0f})" if pair[0] > 10 else "{:.1f} ({:.1f})").format(*pair) for name, pair in rates.items()
     }
-    axes, rates, row, r_hats, moments = {"chain_axis": 0, "draw_axis": 1}, {}, {"Case": str(case)}, [], []
-    for name, job in sides.items():
-        draws, seconds, compiling = fresh(*job)
-        ess = array_stats.ess(draws, **axes).min()
-        rates[name] = np.array([ess / seconds, ess / (seconds - compiling)])
-        row[name] = (
-            "{:,.0f} ({:,.0f})".format(*rates[name]) if ess > 10 * seconds else "{:.1f} ({:.1f})".format(*rates[name])
-        )
-        r_hats.append(array_stats.rhat(draws, **axes).max())
-        moments.append((draws.mean(axis=(0, 1)), array_stats.mcse(draws, **axes)))
-        print(f"  {name}: {ess:.0f} effective draws in {seconds:.1f} s, R-hat {r_hats[-1]:.3f}", flush=True)
     own = rates.pop("Ours")
     lead = own / np.max(list(rates.values()), axis=0)
-    miss = max(np.abs((mean - moments[0][0]) / np.hypot(error, moments[0][1])).max() for mean, error in moments[1:])
-    row |= {"Lead": "{:.1f}× ({:.1f}×)".format(*lead), "Worst R-hat": f"{max(r_hats):.2f}", "Worst z": f"{miss:.1f}"}
+    (mean, error), *others = ((run[0].mean(axis=(0, 1)), array_stats.mcse(run[0], **AXES)) for run in runs.values())
+    row |= {
+        "Lead": ratios(lead),
+        "Worst R-hat": f"{max(array_stats.rhat(run[0], **AXES).max() for run in runs.values()):.2f}",
+        "Worst z": f"{max(np.abs((m - mean) / np.hypot(e, error)).max() for m, e in others):.1f}",
+    }
+    if case.hidden and case.sd is not None:
+        row["Lead, given our depth"] = ratios(own / rates_of(*fresh(numpyro, case, False, depth)))
     print(row, flush=True)
     return row, lead, own / rates["PyMC"]
 
@@ -134,11 +141,7 @@ def main():
         "**Geometric mean**": leads,
         "**Against PyMC, networks up to 50 wide, without tanh**": np.array(over_pymc)[small],
     }
-    totals = [
-        {"Case": name, "Lead": "{:.1f}× ({:.1f}×)".format(*stats.gmean(values))}
-        for name, values in means.items()
-        if len(values)
-    ]
+    totals = [{"Case": name, "Lead": ratios(stats.gmean(values))} for name, values in means.items() if len(values)]
     publish("performance.md", "sampling", [*rows, *totals])
 
 

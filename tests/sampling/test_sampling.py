@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import priorreg as pr
-from priorreg.sampling import kernel_route
+from priorreg.sampling import kernel_route, sample
 from samples import assert_moments, linear, table, wave_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -62,6 +62,36 @@ def test_sampling_stops_when_it_has_enough_or_the_budget_ends(posterior):
         short = pr.sample_posterior(pr.Model(pr.Network((8,))), *WAVE, seed=0, budget=0.002)
     assert short.diagnostics.status == "approximate"
     assert short.work < 0.003
+
+
+def test_short_trajectories_draw_what_full_ones_do_with_fewer_gradients():
+    model, rows = pr.Model(pr.Network((8,), "centered_sigmoid"), pr.Gaussian(3)), WAVE[0][::20]
+    short, full = (pr.sample_posterior(model, *WAVE, seed=0, draws=1000, max_depth=depth) for depth in (None, 10))
+    assert short.diagnostics.status == "converged"
+    assert short.diagnostics.ess / short.work > 1.3 * full.diagnostics.ess / full.work
+    draws = full.draws(rows)
+    spread = draws.std(axis=(0, 1))
+    assert_moments(short.draws(rows), draws.mean(axis=(0, 1)), spread, slack=spread / np.sqrt(2000))
+
+
+@pytest.mark.parametrize("draws", [None, 400])
+def test_trajectories_that_are_too_short_are_given_up(draws, monkeypatch):
+    monkeypatch.setattr(sample, "NETWORK_REACH", 1e-6)
+    monkeypatch.setattr(kernel_route, "LEAST_DEPTH", 1)
+    found = pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=draws)
+    assert found.diagnostics.status == "converged"
+    assert found.sample_stats["n_steps"][:, -50:].mean() > 15
+    assert draws in (None, found.n_draws)
+
+
+@pytest.mark.parametrize("prior", [pr.Gaussian(), pr.Uniform(-8, 8)])
+def test_varying_noise_does_not_excuse_a_fast_wiggle(prior):
+    x = np.linspace(-1, 1, 300)
+    truth = np.where(x > 0, np.sin(14 * x), 0)
+    y = truth + 0.03 * np.random.default_rng(0).normal(size=300)
+    model = pr.Model(pr.Network((8, 8)), prior, likelihood=pr.VaryingNoise())
+    predicted = pr.sample_posterior(model, x, y, seed=0, budget=0.03).predict(x)
+    assert np.sqrt(np.square(predicted - truth).mean()) < 0.03
 
 
 def test_the_models_defaults_beat_the_articles_best_fit_on_the_wave():

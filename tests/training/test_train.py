@@ -96,3 +96,13 @@ def test_changing_inputs_in_place_affects_that_step_alone():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         pr.train(linear(pr.Flat()), X, Y, **setting)
+
+
+def test_drop_missing_covers_the_validation_rows():
+    holed = X.copy()
+    holed[3, 1] = np.nan
+    model, kept = linear(pr.L2(1), sd=1), (np.delete(X, 3, axis=0), np.delete(Y, 3))
+    found, wanted = (
+        pr.train(model, X, Y, steps=5, validation=rows, drop_missing=True, seed=0) for rows in ((holed, Y), kept)
+    )
+    np.testing.assert_array_equal(found.history["validation_loss"], wanted.history["validation_loss"])

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -47,8 +48,8 @@ class _Notice(event.Listener):
         pass
 
 
-def compiled(function: Callable[..., Any], signature: Any) -> Any:
-    """A function as a C callback, from the disk cache when it is there.
+def compiled(function: Callable[..., Any], signature: Any, slow: bool = False) -> Any:
+    """A function as a C callback, from the disk cache when it is there. Compiling a `slow` one is announced.
 
     numba watches only a function's own file, so the cached name carries a digest of all kernel sources, and
     the vector width that the buffers are sized for.
@@ -57,7 +58,7 @@ def compiled(function: Callable[..., Any], signature: Any) -> Any:
         if function not in _compiled:
             named = FunctionType(function.__code__, function.__globals__, function.__name__)
             named.__qualname__ = f"{function.__name__}_{_digest()}"
-            with event.install_listener("numba:run_pass", _Notice()):
+            with event.install_listener("numba:run_pass", _Notice()) if slow else nullcontext():
                 try:
                     _compiled[function] = numba.cfunc(signature, cache=True, **_OPTIONS)(named)
                 except RuntimeError:  # no folder can be written to

@@ -241,8 +241,9 @@ def _run_double(address: int, task: int) -> float:
 
 
 def entry(dtype: Any) -> Any:
-    """The compiled passes for one precision."""
-    return compiled(_run_single if dtype == np.float32 else _run_double, types.float64(types.intp, types.intp))
+    """The compiled passes for one precision. Both are compiled together, so that users wait only once."""
+    single, double = (compiled(run, types.float64(types.intp, types.intp), True) for run in (_run_single, _run_double))
+    return single if dtype == np.float32 else double
 
 
 def _repeat_outputs(address: int, draws: int, n_draws: int, out: int, out_bytes: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
 def _register_bytes() -> int:
@@ -69,11 +69,18 @@ def _unary(emit: Callable[..., Any]) -> Any:
 
 
 def _define_operator(instruction: str, *symbols: Any) -> None:
-    apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FLAGS))
+    """Typed and lowered directly, since `overload` would compile a function for every pair of types."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        return getattr(builder, instruction)(x, y, flags=_FLAGS)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
+
     for symbol in symbols:
-        overload(symbol)(
-            lambda x, y: (lambda x, y: apply(x, y)) if isinstance(x, Vector) or isinstance(y, Vector) else None
-        )
+        type_callable(symbol)(lambda _: lambda x, y: next((kind for kind in (x, y) if isinstance(kind, Vector)), None))
+        for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(symbol, *kinds)(generate)
 
 
 _define_operator("fadd", operator.add, operator.iadd)

@@ -166,6 +166,8 @@ class Problem:
         if not self.closed_form and parameters is not None:
             return self._stack(self.priors(log_scales), parameters)
         unit = self.unit_form
+        if not self.scales:
+            return unit
         factor = np.exp(np.append(self.powers * log_scales, 0.0))[self.owner]
         return unit._replace(a=unit.a * factor, b=unit.b * factor)
 

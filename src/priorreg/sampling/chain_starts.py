@@ -18,8 +18,9 @@ from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
 MOST_DESCENTS, DESCENT_WORK = 8, 0.03
-#: While that descent still gains, it goes on in rounds, for up to this share of the chain's budget.
-ROUND_STEPS, DEEPENING_SHARE = 500, 0.15
+#: Under noise below this share of the target's sd a sampler descends slowly, so the optimiser goes on in rounds,
+#: for up to a share of the chain's budget. Under more noise that would only overfit.
+LOW_NOISE, ROUND_STEPS, DEEPENING_SHARE = 0.25, 1000, 0.25
 
 
 class Start(NamedTuple):
@@ -49,9 +50,12 @@ def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: f
     each = gradient_work(problem, single=True)
     n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
-    best = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
+    theta, log_scales, _ = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
+    if not problem.likelihood.has_sd or problem.noise_sd(log_scales) > LOW_NOISE * problem.y.std():
+        return Start(theta, log_scales, 0.0)
     a_round = each * (ROUND_STEPS + problem.n_parameters / 3)  # the second term is the curvature's
-    theta, log_scales, n_rounds = deepen(problem, *best, int(DEEPENING_SHARE * budget / a_round), ROUND_STEPS)
+    affordable = int(DEEPENING_SHARE * budget / a_round)
+    theta, log_scales, n_rounds = deepen(problem, theta, log_scales, affordable, ROUND_STEPS)
     return Start(theta, log_scales, n_rounds * a_round)
 
 
@@ -67,7 +71,7 @@ def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: 
     landscape = Landscape(problem, problem.typical_log_scales)
     if problem.scales:
         Evidence(landscape).settle(theta, 0.2)
-    return Start(landscape.descend(theta, 30, 1e-2)[0], landscape.log_scales, found.work)
+    return Start(theta, landscape.log_scales, found.work)
 
 
 def network_start(problem: Problem, seed: int, chain: int, budget: float) -> Start:

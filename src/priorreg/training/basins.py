@@ -14,7 +14,7 @@ SAME_VALUE = 0.01
 #: Starts are handed to workers in at most this many jobs.
 N_BATCHES = 8
 #: A sampler makes up fewer nats than this by itself, while it tunes.
-CLEAR_GAIN = 3.0
+CLEAR_GAIN = 15.0
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Landscape:
@@ -48,23 +48,18 @@ def explore(
     return max(visited, key=lambda found: found[2]) if best else (theta, landscape.log_scales, evidence.score)
 
 
-def deepen(
-    problem: Problem, theta: Array, log_scales: Array, score: float, n_rounds: int, steps: int
-) -> tuple[Array, Array, int]:
-    """Go on from what `explore` found while rounds clearly raise the score. Returns the rounds scored too."""
+def deepen(problem: Problem, theta: Array, log_scales: Array, n_rounds: int, steps: int) -> tuple[Array, Array, int]:
+    """Go on from what `explore` found while each round gains clearly. Returns the rounds that did, too."""
     landscape = _explorer(problem, log_scales)
-    evidence, reached = Evidence(landscape), theta
-    n_done = n_idle = 0
-    while n_done < n_rounds and n_idle < 2:
-        before = landscape.value(reached)
-        reached, after = landscape.descend(reached, steps, CLEAR_GAIN / steps)
+    evidence = Evidence(landscape)
+    for done in range(n_rounds):
+        before = landscape.value(theta)
+        theta, after = landscape.descend(theta, steps, CLEAR_GAIN / steps)
         if before - after < CLEAR_GAIN:
-            break
-        evidence.update(reached, landscape.curvature(reached))
-        n_done, n_idle = n_done + 1, n_idle + 1
-        if evidence.score > score + CLEAR_GAIN:
-            theta, log_scales, score, n_idle = reached, landscape.log_scales, evidence.score, 0
-    return theta, log_scales, n_done
+            return theta, landscape.log_scales, done
+        if problem.scales:
+            evidence.update(theta, landscape.curvature(theta))
+    return theta, landscape.log_scales, n_rounds
 
 
 def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:

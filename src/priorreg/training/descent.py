@@ -138,7 +138,7 @@ def train(
     rng = np.random.default_rng(seed)
     theta = random_start(problem, rng, START_WIDTH) if start is None else start_from(problem, start)
     landscape = Landscape(problem, problem.typical_log_scales)
-    evidence, recorder = Evidence(landscape), Recorder(landscape, validation, patience)
+    evidence, recorder = Evidence(landscape), Recorder(landscape, validation, patience, drop_missing)
     stepper = Stepper(landscape, theta, rule, size, schedule, batch_size, rng)
     reviews = _Reviews(evidence, n_steps, ends_at_mode=steps is None)
 

@@ -96,6 +96,8 @@ class Evidence:
         """Move the landscape's learned values one step, and return the longest move of a logarithm."""
         stresses, counts = self.measure(theta, curvature)
         now = self.landscape.log_scales
+        if not len(now):
+            return 0.0
         move = np.zeros(len(now))
         for _ in range(40):  # Newton's method: each slope falls as its value rises
             stress, (own, bend) = stresses * np.exp(-2 * move), self._scale_priors.derivatives(now + move)

@@ -22,7 +22,7 @@ class Checkpoint(NamedTuple):
 class Recorder:
     """Keeps the losses per row and, with `patience`, the `best` point by validation loss."""
 
-    def __init__(self, landscape: Landscape, validation: Any, patience: int | None) -> None:
+    def __init__(self, landscape: Landscape, validation: Any, patience: int | None, drop_missing: bool) -> None:
         if patience is not None and validation is None:
             raise InputError("Early stopping needs held-out rows; give validation=(X, y) with `patience`.")
         self.landscape, self.held_out = landscape, None
@@ -31,7 +31,7 @@ class Recorder:
         self.best: Checkpoint | None = None
         if validation is not None:
             design = landscape.problem.design
-            rows = labelled_rows("validation", design, validation)
+            rows = labelled_rows("validation", design, validation, drop_missing)
             self.held_out = design.scaler.inputs(rows.X), design.scale_target(rows.y)
 
     def record(self, step: int, theta: Array) -> None:

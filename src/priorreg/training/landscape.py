@@ -28,7 +28,7 @@ class Landscape:
     def __init__(self, problem: Problem, log_scales: Array, dtype: Any = np.float64) -> None:
         self.problem, self.log_scales, self.dtype = problem, log_scales, dtype
         self.rounding = 0.0
-        self._last: tuple[Any, Any] = None, None  # the last point at which the kernel ran, and what it gave
+        self._last: tuple[Any, Any] = None, None  # the last point given to `log_likelihood`, and its result
 
     @cached_property
     def kernel(self) -> "Kernel":
@@ -56,14 +56,17 @@ class Landscape:
     def log_likelihood(self, theta: Array) -> tuple[float, Array, float]:
         """Without constants; with its gradient, and its derivative in the log noise sd plus the row count."""
         problem, sd = self.problem, self.sd
+        if (point := (theta.tobytes(), sd, self.rounding)) == self._last[0]:
+            return self._last[1]
         if problem.is_least_squares:
             residuals = (problem.root[:, -1] - problem.root[:, :-1] @ theta) / sd
             stress = float(residuals @ residuals)
-            return -stress / 2 - problem.n_rows * math.log(sd), residuals @ problem.root[:, :-1] / sd, stress
-        if (point := (theta.tobytes(), sd, self.rounding)) != self._last[0]:
+            found = -stress / 2 - problem.n_rows * math.log(sd), residuals @ problem.root[:, :-1] / sd, stress
+        else:
             value, gradient = self.kernel.evaluate(theta, math.log(sd))
-            self._last = point, (value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows)
-        return self._last[1]
+            found = value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows
+        self._last = point, found
+        return found
 
     def value(self, theta: Array) -> float:
         value = self.problem.energy(theta, self.log_scales) - self.log_likelihood(theta)[0]
