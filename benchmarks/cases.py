@@ -57,7 +57,7 @@ CASES = [
     Case(100, 1, (8,), "tanh", None, draws=1000),
     Case(100, 1, (10, 10, 10), "sigmoid", 2.0),
     Case(1000, 8, (50,), "relu", 0.2, draws=400),
-    Case(300, 8, (32,), "silu", None, draws=600),
+    Case(300, 8, (32,), "silu", None, draws=1000),
     Case(300, 5, (16,), "silu", 0.7, classes=True),
     Case(300, 8, (128,), "centered_sigmoid", 0.5, draws=400),
     Case(10_000, 4, (50,), "silu", 0.2, noise=5.0, draws=200, chains=2),

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import priorreg as pr
-from priorreg.sampling import kernel_route, sample
+from priorreg.sampling import kernel_route, parametrise, rounds
 from samples import assert_moments, linear, table, wave_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -76,12 +76,29 @@ def test_short_trajectories_draw_what_full_ones_do_with_fewer_gradients():
 
 @pytest.mark.parametrize("draws", [None, 400])
 def test_trajectories_that_are_too_short_are_given_up(draws, monkeypatch):
-    monkeypatch.setattr(sample, "NETWORK_REACH", 1e-6)
+    monkeypatch.setattr(rounds, "NETWORK_REACH", 1e-6)
     monkeypatch.setattr(kernel_route, "LEAST_DEPTH", 1)
     found = pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=draws)
     assert found.diagnostics.status == "converged"
     assert found.sample_stats["n_steps"][:, -50:].mean() > 15
     assert draws in (None, found.n_draws)
+
+
+def test_few_draws_from_short_trajectories_are_thinned_from_more(monkeypatch):
+    model = pr.Model(pr.Network((8,), "centered_sigmoid"), pr.Gaussian(3))
+    found = pr.sample_posterior(model, *WAVE, seed=0, draws=41)
+    monkeypatch.setattr(rounds, "MOST_THINNING", 1)
+    single = pr.sample_posterior(model, *WAVE, seed=0, draws=41)
+    assert found.n_draws == single.n_draws == 41
+    np.testing.assert_array_equal(found.parameters[:, :11], single.parameters[:, ::4])
+
+
+def test_chains_that_are_centred_differently_agree_on_the_log_density(monkeypatch):
+    shares = iter([0.2, 0.5, 0.8, 1.0])
+    monkeypatch.setattr(parametrise, "_stretch", lambda *_: np.array([0, 1, 1, 0]) * next(shares))
+    X, y = table(30, 2, noise=5)
+    found = pr.sample_posterior(pr.Model(pr.Network((3,)), pr.Gaussian(pr.LogNormal(0.2, 0.1))), X, y, seed=0, n_jobs=1)
+    assert np.ptp(found.sample_stats["lp"].mean(axis=1)) < 1
 
 
 @pytest.mark.parametrize("prior", [pr.Gaussian(), pr.Uniform(-8, 8)])

@@ -22,7 +22,8 @@ from priorreg.jobs import Progress, child_seed, one_blas_thread
 from priorreg.model.held_out import held_out_rows
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
-from priorreg.sampling.sample import Settings, draw_posterior
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior
 from priorreg.training.assess import check_same_rows
 from priorreg.training.landscape import Landscape
 from priorreg.training.rules import FITTERS

@@ -24,7 +24,8 @@ from priorreg.model.model import Model, dataset_for
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.sample import Settings, draw_posterior
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior
 from priorreg.training.search import find_mode
 
 #: The share of the budget that a fold's posterior has.

@@ -21,7 +21,8 @@ from priorreg.model.problem import Problem
 from priorreg.priors import L2, Flat
 from priorreg.results.fitted import Fitted
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.sample import Settings, draw_posterior
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior
 from priorreg.training.descent import train
 from priorreg.training.rules import RULES
 from priorreg.training.search import find_mode

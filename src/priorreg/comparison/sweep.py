@@ -24,7 +24,8 @@ from priorreg.model.propriety import flat_parameters
 from priorreg.priors import Form
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.exact import is_exact
-from priorreg.sampling.sample import Settings, draw_posterior
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior
 
 #: How many values an automatic range has, for a linear model and for a network.
 N_VALUES = 25, 9

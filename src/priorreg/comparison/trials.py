@@ -21,7 +21,8 @@ from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.exact import is_exact
-from priorreg.sampling.sample import Settings, draw_posterior, has_enough
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior, has_enough
 from priorreg.training.descent import train
 from priorreg.training.search import find_mode
 

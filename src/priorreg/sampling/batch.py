@@ -44,7 +44,7 @@ def join(batches: Sequence[Batch], axis: int, step: int = 1) -> Batch:
     """Batches side by side as chains (axis 0) or end to end (axis 1), keeping every step-th draw."""
 
     def joined(arrays: list[Array]) -> Array:
-        return np.concatenate([array[:, ::step] for array in arrays], axis)
+        return np.ascontiguousarray(np.concatenate(arrays, axis)[:, ::step])
 
     return Batch(
         joined([batch.parameters for batch in batches]),

@@ -22,7 +22,7 @@ ROUNDING_AT_START, ROUNDING_OVER_DRAWS = 0.01, 0.1
 DRAW_WORK = 3e-5
 #: A few short trajectories, which take a chain off its mode and show how far a step carries it.
 PILOT = Run(tune=36, draws=6, max_depth=4, target_accept=0.8, is_capped=False)
-LEAST_DEPTH = 3
+LEAST_DEPTH = 4
 
 
 class Chain(NamedTuple):
@@ -55,6 +55,17 @@ def _network_chain(problem: Problem, seed: int, index: int, budget: float) -> tu
 def _rounding_error(single: Target, double: Target, position: Array, rng: np.random.Generator) -> float:
     nearby = position * (1 + 1e-6 * rng.standard_normal((8, len(position))))
     return float(np.std(single.expand(nearby, rng)[1] - double.expand(nearby, rng)[1]))
+
+
+def _unstretched(target: Target) -> Array:
+    """What each log scale would add to the log density if its parameters were wholly non-centred.
+
+    Chains choose their own centring, and their densities can be compared only in the same coordinates.
+    """
+    problem = target.problem
+    counts = np.bincount(problem.owner[: target.n_sampled] + 1, minlength=len(problem.scales) + 1)[1:]
+    counts[: int(problem.learns_noise)] = 0
+    return counts * (1 - target.stretch)
 
 
 def _pilot(target: Target, position: Array, seed: int) -> tuple[Array, float, float]:
@@ -96,6 +107,7 @@ def _advance(
         target, position, how = double, positions[-1], in_double(how)
         run = run._replace(max_depth=run.max_depth - run.is_capped)
     del stats["logp"]
+    log_density += positions[:, double.n_sampled :] @ _unstretched(double)
     is_cut = is_short and np.median(stats["n_steps"]) >= 2**run.max_depth - 1
     stats = {name: values[None] for name, values in (stats | {"lp": log_density}).items()}
     batch = Batch(parameters[None], positions[None, :, double.n_sampled :], stats, work, bool(is_cut))
