@@ -27,6 +27,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.sampling
 	$(BIN)/python -m benchmarks.modes
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.survey
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

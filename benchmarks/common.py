@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import re
+import subprocess
 import sys
 import time
 import warnings
@@ -75,3 +76,8 @@ def fresh(function, *arguments):
     """The function's result from a new process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def process(*arguments, repeats=1, **environment):
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | environment
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), repeats)

@@ -1,10 +1,8 @@
 """Start-up times, whole commands, the kernel's arithmetic rate, and how time and memory grow with the rows."""
 
-import os
-import subprocess
-import sys
+import resource
 import tempfile
-import tracemalloc
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import priorreg as pr
 from benchmarks.cases import Case
-from benchmarks.common import best_time, publish, timed
+from benchmarks.common import best_time, fresh, process, publish, timed
 from priorreg.interop.tables import read_table
 from priorreg.kernel.likelihood import Kernel
 from priorreg.model.problem import bind
@@ -36,11 +34,6 @@ nutpie.sample(nutpie.compile_pymc_model(model), chains=4, draws=1000, seed=0, pr
 """
 
 
-def process(*arguments, repeats=1, **environment):
-    command, environment = [sys.executable, *map(str, arguments)], os.environ | environment
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), repeats)
-
-
 def whole_processes(folder):
     numpy = process("-c", "import numpy", repeats=5)
     ours, by_hand = process("-c", OURS, repeats=2), process("-c", BY_HAND, repeats=2)
@@ -52,7 +45,7 @@ def whole_processes(folder):
     found = {
         "`import priorreg`": f"{process('-c', 'import priorreg', repeats=5) / numpy:.1f}× `import numpy`",
         "`priorreg --help`": f"{process('-m', 'priorreg', '--help', repeats=5) / numpy:.1f}× `import numpy`",
-        "Compilation on the first run": f"{process('-c', OURS, NUMBA_CACHE_DIR=str(folder)) - ours:.0f} s",
+        "Compilation on the first run": f"{process('-c', OURS, NUMBA_CACHE_DIR=str(folder)) - ours:.1f} s",
         "A script that samples the wave": f"{ours:.1f} s, against {by_hand:.1f} s by hand in PyMC with nutpie",
         "`priorreg compare` on the wave, (1,8,1), ten folds": f"{process(*compare, WAVE, *flags):.0f} s",
         "`priorreg compare` with defaults, 1,000 rows by 10": f"{process(*compare, folder / 'table.csv'):.0f} s",
@@ -87,10 +80,13 @@ def kernel_rates():
     return rows
 
 
-def growth(folder):
+def four_thousand_draws():
     small = Case(300, 4, (8,), "tanh", 1)
-    posterior = pr.sample_posterior(small.model(), *small.table(), draws=1000, seed=0)
-    times = {}
+    return pr.sample_posterior(small.model(), *small.table(), draws=1000, seed=0)
+
+
+def growth(folder):
+    posterior, times = four_thousand_draws(), {}
     for n_rows in (10_000, 100_000):
         X, y = Case(n_rows, 4, (), "identity", 1).table()
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "rows.csv", index=False)
@@ -102,27 +98,32 @@ def growth(folder):
             "`save_report`": best_time(lambda: result.save_report(folder / "report.html"), 2),  # noqa: B023
         }.items():
             times.setdefault(name, []).append(seconds)
-    rows = [
+    return [
         {"Job": name, "10,000 rows": f"{a:.3g} s", "100,000 rows": f"{b:.3g} s", "Ratio": f"{b / a:.1f}"}
         for name, (a, b) in times.items()
     ]
-    seconds = timed(posterior.interval, X[:10_000])[1]
-    tracemalloc.start()
-    longer = timed(posterior.interval, X)[1]
-    peak = f"{longer:.3g} s, in {tracemalloc.get_traced_memory()[1] / 2**20:.0f} MB"
-    tracemalloc.stop()
-    return [
-        *rows,
-        {
-            "Job": "`interval`, the same draws",
-            "10,000 rows": f"{seconds:.3g} s",
-            "100,000 rows": peak,
-            "Ratio": f"{longer / seconds:.1f}",
-        },
-    ]
+
+
+def million_rows():
+    """Run in a fresh process, so that its peak memory is this job's."""
+    posterior, X, rows = four_thousand_draws(), np.random.default_rng(0).normal(size=(1_000_000, 4)), []
+    before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    for method in ("predict", "interval"):
+        start = time.process_time()
+        seconds = timed(getattr(posterior, method), X)[1]
+        extra = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        busy = (time.process_time() - start) / seconds
+        found = {
+            "Seconds": f"{seconds:.0f}",
+            "Cores busy": f"{busy:.1f}",
+            "Peak beyond the data": f"{extra / 1e6:.0f} MB",
+        }
+        rows.append({"1,000,000 rows, 4,000 draws of (4,8,1)": f"`{method}`"} | found)
+    return rows
 
 
 if __name__ == "__main__":
+    publish("performance.md", "million", fresh(million_rows))
     with tempfile.TemporaryDirectory() as place:
         publish("performance.md", "processes", whole_processes(Path(place)))
         publish("performance.md", "kernel", kernel_rates())

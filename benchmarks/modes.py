@@ -2,9 +2,11 @@
 
 import dataclasses
 import warnings
+from functools import partial
 
 import numpy as np
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from joblib import Parallel, delayed
+from sklearn.linear_model import Lasso, LassoCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.neural_network import MLPRegressor
 
 import priorreg as pr
@@ -26,13 +28,11 @@ def network_row(case):
 
     def scikit_learn():
         settings = {"solver": "lbfgs", "alpha": strength, "tol": 1e-7, "max_iter": 10_000, "max_fun": 20_000}
-        fits = [
-            MLPRegressor(hidden_layer_sizes=case.hidden, activation=case.activation, random_state=k, **settings).fit(
-                X, y
-            )
+        networks = (
+            MLPRegressor(hidden_layer_sizes=case.hidden, activation=case.activation, random_state=k, **settings)
             for k in range(PEER_STARTS)
-        ]
-        return [(fit.coefs_, fit.intercepts_) for fit in fits]
+        )
+        return [(fit.coefs_, fit.intercepts_) for fit in Parallel(-1)(delayed(each.fit)(X, y) for each in networks)]
 
     def find_map():
         reference, rng = pr.to_pymc(model, X, y), np.random.default_rng(0)
@@ -41,40 +41,53 @@ def network_row(case):
         points = [pm.find_MAP(start, model=reference, progressbar=False, maxeval=20_000) for start in starts]
         return [[[point[f"{kind}_{k}"] for k in layers] for kind in ("weights", "biases")] for point in points]
 
-    fit, seconds = timed(pr.fit_map, model, X, y, seed=0)
-    row, times = (
-        {"Network": f"{case.sizes}, {case.n_rows:,} rows", "Ours": f"{fit.objective:.3f} in {seconds:.2f} s"},
-        [],
-    )
+    row, times = {"Network": f"{case.sizes}, {case.n_rows:,} rows"}, []
     for name, peer in (("MLPRegressor", scikit_learn), ("`pm.find_MAP`", find_map)):
-        found, peer_seconds = timed(peer)
+        found, seconds = timed(peer)
         best = min(pr.from_weights(model, X, y, *parameters).objective for parameters in found)
-        row[name] = f"{best:.3f} in {peer_seconds:.1f} s"
-        times.append(peer_seconds)
-    return row | {"Share of the faster's time": f"{seconds / min(times):.2f}"}
-
-
-def linear_row(n_rows):
-    case = Case(n_rows, 20, (), "identity", 1)
-    (X, y), labels = case.table(), dataclasses.replace(case, classes=True).table()[1]
-    row = {"Rows, with 20 columns": f"{n_rows:,}"}
-    for name, prior, likelihood, target, peer in (
-        ("Ridge", pr.L2(1), pr.GaussianNoise(), y, Ridge(1)),
-        ("Lasso", pr.L1(0.02 * n_rows), pr.GaussianNoise(), y, Lasso(0.01, tol=1e-8)),
-        ("Logistic", pr.Gaussian(1), pr.Categorical(), labels, LogisticRegression(tol=1e-8)),
-    ):
-        model = pr.Model(pr.Network(()), prior, likelihood=likelihood, scaling="none")
-        repeats = 3 if n_rows > 10_000 else 20
-        ours = best_time(lambda: pr.fit_map(model, X, target), repeats)  # noqa: B023
-        theirs = best_time(lambda: peer.fit(X, target), repeats)  # noqa: B023
-        row[name] = f"{1e3 * ours:,.1f} / {1e3 * theirs:,.1f} ms = {ours / theirs:.1f}×"
+        row[name] = f"{best:.3f} in {seconds:.1f} s"
+        times.append(seconds)
+    for name, starts in (("Ours, ten starts", PEER_STARTS), ("Ours, by default", None)):
+        fit, seconds = timed(pr.fit_map, model, X, y, seed=0, starts=starts)
+        row[name] = f"{fit.objective:.3f} in {seconds:.2f} s = {seconds / min(times):.2f}×"
     return row
+
+
+def linear_rows():
+    rows = {}
+    for n_rows in (100, 10_000, 1_000_000):
+        case = Case(n_rows, 20, (), "identity", 1)
+        (X, y), labels = case.table(), dataclasses.replace(case, classes=True).table()[1]
+        ridge, lasso, logistic = (
+            pr.Model(pr.Network(()), prior, likelihood=likelihood, scaling="none")
+            for prior, likelihood in (
+                (pr.L2(1), pr.GaussianNoise(1)),
+                (pr.L1(0.02 * n_rows), pr.GaussianNoise(1)),
+                (pr.Gaussian(1), pr.Categorical()),
+            )
+        )
+        alphas, path = np.geomspace(1e-4, 1, 25), partial(pr.sweep, posterior=False, seed=0)
+        for name, ours, model, target, peer in (
+            ("Ridge", pr.fit_map, ridge, y, Ridge(1)),
+            ("Lasso", pr.fit_map, lasso, y, Lasso(0.01, tol=1e-8)),
+            ("Logistic", pr.fit_map, logistic, labels, LogisticRegression(tol=1e-8)),
+            ("Ridge path", partial(path, values=n_rows * alphas), ridge, y, RidgeCV(alphas=n_rows * alphas)),
+            ("Lasso path", partial(path, values=2 * n_rows * alphas), lasso, y, LassoCV(alphas=alphas, tol=1e-8)),
+        ):
+            repeats = 2 if n_rows > 10_000 else 20
+            own, theirs = (
+                best_time(job, repeats) for job in (partial(ours, model, X, target), partial(peer.fit, X, target))
+            )
+            cell = f"{1e3 * own:,.1f} / {1e3 * theirs:,.1f} ms = {own / theirs:.1f}×"
+            rows.setdefault(name, {"With 20 columns": name})[f"{n_rows:,} rows"] = cell
+    return list(rows.values())
 
 
 def main():
     warnings.simplefilter("ignore")
     pr.fit_map(pr.Model(pr.Network((2,))), *pr.datasets.wave())
-    publish("performance.md", "linear modes", [linear_row(n_rows) for n_rows in (100, 10_000, 1_000_000)])
+    publish("performance.md", "linear modes", linear_rows())
+    Parallel(-1)(delayed(MLPRegressor(max_iter=1).fit)(*pr.datasets.wave()) for _ in range(8))  # starts the workers
     publish("performance.md", "network modes", [network_row(case) for case in NETWORKS])
 
 

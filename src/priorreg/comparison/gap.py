@@ -6,7 +6,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import run_jobs
-from priorreg.model.likelihoods import Categorical, Noise
+from priorreg.model.likelihoods import Categorical, Loss, Noise
 from priorreg.results.fitted import outputs_of
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -17,7 +17,9 @@ MOST_DRAWS, LEAST_DRAWS, MOST_CELLS = 4000, 400, 4_000_000
 N_GROUPS = 16
 #: Each row's densities are integrated over this many points, which thin out into the tails.
 N_NODES = 64
-PIECE_ROWS = 8
+#: This many do as well where Gaussian draws overlap so much that their mixture is nearly one Gaussian.
+FEW_NODES = 20
+PIECE_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,8 @@ def _discretise(noise: Noise, means: Array, sds: Array, mean: Array, sd: Array) 
     sds = np.maximum(sds, 0.1 * spread)
     core = np.hypot(spread, np.quantile(sds, 0.25, axis=(0, 1)))
     reach = (np.abs(means - centre) - noise.quantile(1e-7) * sds).max(axis=(0, 1))
-    steps = np.arcsinh(reach / core)[:, None] * np.linspace(-1, 1, N_NODES)
+    is_plain = noise.loss in (Loss.SQUARED, Loss.VARYING) and (reach < 9 * np.minimum(sds.min(axis=(0, 1)), sd)).all()
+    steps = np.arcsinh(reach / core)[:, None] * np.linspace(-1, 1, FEW_NODES if is_plain else N_NODES)
     nodes = core[:, None] * np.sinh(steps)
     widths = core[:, None] * np.cosh(steps) * (steps[:, 1:2] - steps[:, :1])
 

@@ -1,6 +1,5 @@
 """Leave-one-out scores of a posterior by Pareto-smoothed importance sampling (PSIS-LOO)."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,36 +9,36 @@ from priorreg.arrays import Array
 from priorreg.comparison.row_errors import prediction_errors, standard_error
 from priorreg.data import Dataset
 from priorreg.jobs import stop_if_abandoned
+from priorreg.results.mixture import log_mean_exp
 from priorreg.results.posterior import Posterior
 
 #: A longer table is scored on this many of its rows, chosen at random.
 MOST_ROWS = 2000
 #: The tail of fewer draws than this cannot be fitted.
 LEAST_DRAWS = 50
-PIECE_ROWS = 250
+#: A row whose largest weight is less than this many times the mean has no tail to smooth, and a Pareto k of 0.
+EVEN_WEIGHTS = 2.0
+PIECE_ROWS = 64
 
 
-def _log_weights(log_likelihood: Array) -> tuple[Array, Array]:
-    """Normalised log weights (row, draw) and each row's Pareto k, which is infinite if it cannot be estimated."""
+def _weights(log_likelihood: Array) -> tuple[Array, Array]:
+    """Normalised weights (row, draw) and each row's Pareto k, which is infinite if it cannot be estimated."""
     from arviz_stats.base import array_stats
 
-    weights = np.full(log_likelihood.shape, -math.log(log_likelihood.shape[1]))
-    shapes = np.full(len(weights), np.inf)
-    for row, values in enumerate(log_likelihood):
-        if np.ptp(values) < 1e-6:  # every draw predicts this row alike, so equal weights are right
-            shapes[row] = 0.0
-            continue
+    ratios = np.exp(log_likelihood.min(axis=1, keepdims=True) - log_likelihood)
+    weights = ratios / ratios.sum(axis=1, keepdims=True)
+    shapes = np.zeros(len(weights))
+    for row in np.flatnonzero(~(weights.max(axis=1) * weights.shape[1] < EVEN_WEIGHTS)):
         try:
-            weights[row], shapes[row] = array_stats.psislw(values)
+            smoothed, shapes[row] = array_stats.psislw(log_likelihood[row])
+            weights[row] = np.exp(smoothed)
         except ValueError:  # repeated draws have left the tail constant
-            continue
+            shapes[row] = np.inf
     return weights, np.nan_to_num(shapes, nan=np.inf, posinf=np.inf)
 
 
 def leave_one_out(posterior: Posterior, rows: Dataset) -> Array | None:
     """Three lines by row: the log score, the error and the Pareto k. The rows are among those sampled on."""
-    from scipy.special import logsumexp
-
     n_draws = len(posterior.flat_draws)
     if posterior.diagnostics.status == "failed" or n_draws < LEAST_DRAWS:
         return None
@@ -48,11 +47,13 @@ def leave_one_out(posterior: Posterior, rows: Dataset) -> Array | None:
         stop_if_abandoned()
         some = rows.take(slice(start, start + PIECE_ROWS))
         log_likelihood = np.ascontiguousarray(posterior.log_likelihood(some).reshape(n_draws, -1).T)
-        log_weights, shapes = _log_weights(log_likelihood)
+        weights, shapes = _weights(log_likelihood)
         draws = posterior.draws(some)
-        predicted = np.einsum("rd,dr...->r...", np.exp(log_weights), draws.reshape(n_draws, *draws.shape[2:]))
+        predicted = np.einsum("rd,dr...->r...", weights, draws.reshape(n_draws, *draws.shape[2:]))
         errors = prediction_errors(posterior.model.likelihood, predicted, some.y)
-        pieces.append([logsumexp(log_weights + log_likelihood, axis=1), errors, shapes])
+        with np.errstate(divide="ignore"):
+            scores = log_mean_exp((np.log(weights * n_draws) + log_likelihood).T)
+        pieces.append([scores, errors, shapes])
     return np.concatenate(pieces, axis=1)
 
 

@@ -178,9 +178,9 @@ class Problem:
         pairs = zip(self.blocks, self.priors(log_scales), strict=True)
         return float(sum(prior.penalty(parameters[block.span].reshape(block.shape)).sum() for block, prior in pairs))
 
-    def losses(self, parameters: Array, log_scales: Array) -> tuple[float, float]:
-        """The summed loss and the penalty that is added to it."""
-        outputs = self.design.outputs(parameters, self.X)
+    def losses(self, parameters: Array, log_scales: Array, outputs: Array | None = None) -> tuple[float, float]:
+        """The summed loss and the penalty that is added to it. `outputs` are the parameters' own, if known."""
+        outputs = self.design.outputs(parameters, self.X) if outputs is None else outputs
         loss = self.likelihood.summed_loss(outputs, self.y, self.noise_sd(log_scales))
         return loss, self.energy(parameters, log_scales) * self.loss_per_nat(log_scales)
 

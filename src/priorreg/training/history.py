@@ -39,7 +39,8 @@ class Recorder:
         if self.rows and self.rows[-1][0] == step:
             return
         problem, log_scales = self.landscape.problem, self.landscape.log_scales
-        row = [step, *np.divide(problem.losses(theta, log_scales), problem.n_rows)]
+        outputs = None if problem.design.is_linear else self.landscape.kernel.outputs(theta[None])[0]
+        row = [step, *np.divide(problem.losses(theta, log_scales, outputs), problem.n_rows)]
         if not np.isfinite(row).all() or (self.rows and row[1] > 1e12 * (1 + abs(self.rows[0][1]))):
             raise FitError(f"Training diverged by step {step:,}; lower `step_size`, or leave it out.")
         if self.held_out is not None:
