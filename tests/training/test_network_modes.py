@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import optimize, stats
 
 import priorreg as pr
 from priorreg.model.activations import ACTIVATIONS
+from priorreg.model.problem import bind
 from samples import ONE_UNIT, ONE_UNIT_X, ONE_UNIT_Y, Student, table, wave_model
 
 WAVE = pr.datasets.wave()
@@ -88,3 +90,15 @@ def test_a_spike_in_varying_noise_is_no_mode():
     fit = pr.from_weights(model, x, y, [[[50.0]], [[0.0, 10.0]]], [[-25.0], [y[0], -10.0]])
     assert not fit.converged
     assert "collapses" in fit.notes[0]
+
+
+def test_dead_nodes_with_flat_biases_do_not_hide_a_mode():
+    X, y = (stats.zscore(part) for part in pr.datasets.wave())
+    model = pr.Model(pr.Network((10, 10, 10)), pr.L2(0.1), pr.Flat(), likelihood=pr.GaussianNoise(1), scaling="none")
+    fit = pr.fit_map(model, X, y, seed=0, starts=20)
+    problem = bind(model, X, y)
+    further = optimize.minimize(
+        lambda theta: sum(problem.losses(theta, np.empty(0))), fit.parameters, method="L-BFGS-B"
+    )
+    assert min(fit.live_nodes) < 10 and fit.converged
+    assert fit.objective - further.fun < 2e-3

@@ -18,9 +18,8 @@ CLEAR_GAIN = 15.0
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Landscape:
-    """Single precision is enough to find a basin, unless the data are badly scaled or nearly free of noise."""
-    coarse = problem.is_well_scaled and problem.noise_sd(log_scales) > 1e-3
-    landscape = Landscape(problem, log_scales, np.float32 if coarse else np.float64)
+    """Single precision is enough to find a basin."""
+    landscape = Landscape(problem, log_scales).coarse()
     if problem.likelihood.loss is Loss.ABSOLUTE:
         landscape.round_corners(0.1)
     return landscape

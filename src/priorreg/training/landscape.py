@@ -20,6 +20,8 @@ DENSE_PARAMETERS = 1500
 ROOT_RANK = 1000
 #: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 1.0
+#: How far a Newton step is trusted to move a hidden bias.
+BIAS_REACH = 10.0
 
 
 class Landscape:
@@ -35,6 +37,12 @@ class Landscape:
         from priorreg.kernel.likelihood import Kernel
 
         return Kernel.of(self.problem, self.dtype)
+
+    def coarse(self) -> "Landscape":
+        """This landscape in single precision, unless the data are badly scaled or nearly free of noise."""
+        if not (self.problem.is_well_scaled and self.sd > 1e-3):
+            return self
+        return Landscape(self.problem, self.log_scales, np.float32)
 
     @property
     def sd(self) -> float:
@@ -112,6 +120,9 @@ class Landscape:
         precision = 2 * form.a + damping * curvature.diagonal
         if not self.problem.design.is_linear:
             precision = precision + 0.1 * form.b / reach + 1 / (form.high - form.low) ** 2
+            # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
+            for biases in self.problem.design.unpack(precision)[1][:-1]:
+                np.maximum(biases, BIAS_REACH**-2, out=biases)
         local = LocalGaussian(curvature, precision, form.free(theta) | (least != 0))
         return local, float(least @ local.solve(least)) / 2
 

@@ -14,6 +14,8 @@ from priorreg.training.linear import linear_mode, refine
 ROUND_STEPS = 100
 #: The most rounds spent on the mode at each set of learned values that is tried.
 VISIT_ROUNDS = 3
+#: While rounds gain this many nats, single precision serves. A mode is always finished in double precision.
+COARSE_GAIN = 0.01
 #: The rounding of absolute error, in noise sds, that a search passes through.
 ROUNDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
@@ -27,17 +29,17 @@ def mode_depends_on_scales(landscape: Landscape) -> bool:
     return problem.learns_noise and bool(untied.any() or not problem.closed_form or not problem.likelihood.sd_power)
 
 
-def _round(landscape: Landscape, theta: Array, tolerance: float) -> tuple[Array, float]:
+def _round(landscape: Landscape, theta: Array, tolerance: float, coarse: bool) -> tuple[Array, float]:
     """Quasi-Newton steps, preconditioned by the curvature where that is affordable. Returns the gain too."""
-    before = landscape.value(theta)
+    before, walker = landscape.value(theta), landscape.coarse() if coarse else landscape
     if len(theta) > DENSE_PARAMETERS:
-        theta, after = landscape.descend(theta, 5 * ROUND_STEPS, tolerance)
+        theta, _ = walker.descend(theta, 5 * ROUND_STEPS, tolerance)
     else:
         local, _ = landscape.newton(theta, landscape.curvature(theta, local=True), damping=1e-9)
-        theta, after = landscape.descend(theta, max(ROUND_STEPS, len(theta) // 2), tolerance, local.covariance())
+        theta, _ = walker.descend(theta, max(ROUND_STEPS, len(theta) // 2), tolerance, local.covariance())
         if not landscape.problem.unit_form.free(theta).all():  # plain steps can free a held parameter
-            theta, after = landscape.descend(theta, ROUND_STEPS // 2, tolerance)
-    return theta, before - after
+            theta, _ = walker.descend(theta, ROUND_STEPS // 2, tolerance)
+    return theta, before - landscape.value(theta)
 
 
 def _descend(landscape: Landscape, theta: Array, n_rounds: int, tolerance: float, path: list[Array]) -> Array:
@@ -45,11 +47,14 @@ def _descend(landscape: Landscape, theta: Array, n_rounds: int, tolerance: float
         theta = linear_mode(landscape, theta)
         if not landscape.rounding:
             return theta
-    for _ in range(n_rounds):
-        theta, gain = _round(landscape, theta, tolerance / 1000)
+    coarse = not landscape.problem.design.is_linear and not landscape.rounding
+    for done in range(n_rounds):
+        coarse = coarse and (tolerance >= COARSE_GAIN or done < n_rounds - 2)
+        theta, gain = _round(landscape, theta, tolerance / 1000, coarse)
         path.append(theta)
-        if gain < tolerance:
+        if gain < tolerance and (tolerance >= COARSE_GAIN or not coarse):
             break
+        coarse = coarse and gain >= COARSE_GAIN
     return theta
 
 
