@@ -27,8 +27,11 @@ def ours(X, y, X_test):
 
 def bde(X, y, X_test):
     os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={os.cpu_count()}"
+    import jax
     from bde import BdeRegressor
 
+    # Its progress bar calls back at every step, which is slow and fills 24 GB of memory before warm-up ends.
+    jax.debug.callback = lambda *arguments, **keywords: None
     steps = {"epochs": 1200, "patience": 20, "warmup_steps": 50_000, "n_samples": 1000, "n_thinning": 10}
     ensemble = BdeRegressor(n_members=10, hidden_layers=list(HIDDEN), seed=0, **steps).fit(X, y)
     return tuple(map(np.asarray, ensemble.predict(X_test, mean_and_std=True)))
@@ -38,6 +41,7 @@ def measure(side):
     X, y, X_test, y_test = table()
     (mean, sd), seconds = timed(side, X, y, X_test)
     nll = -stats.norm(mean, sd).logpdf(y_test).mean()
+    print(side.__name__, rmse(mean, y_test), nll, seconds, flush=True)
     return {"RMSE": f"{rmse(mean, y_test):.4f}", "NLL": f"{nll:.3f}", "Seconds": f"{seconds:.0f}"}
 
 
