@@ -30,7 +30,7 @@ def bde(X, y, X_test):
     import jax
     from bde import BdeRegressor
 
-    # Its progress bar calls back at every step, which is slow and fills 24 GB of memory before warm-up ends.
+    # Its progress bar calls back at every step, which would count against it.
     jax.debug.callback = lambda *arguments, **keywords: None
     steps = {"epochs": 1200, "patience": 20, "warmup_steps": 50_000, "n_samples": 1000, "n_thinning": 10}
     ensemble = BdeRegressor(n_members=10, hidden_layers=list(HIDDEN), seed=0, **steps).fit(X, y)

@@ -118,10 +118,12 @@ def measure(case):
     own = rates.pop("Ours")
     lead = own / np.max(list(rates.values()), axis=0)
     (mean, error), *others = ((run[0].mean(axis=(0, 1)), array_stats.mcse(run[0], **AXES)) for run in runs.values())
+    misses = {name: np.abs((m - mean) / np.hypot(e, error)).max() for name, (m, e) in zip(rates, others, strict=True)}
+    print(f"  z: {misses}", flush=True)
     row |= {
         "Lead": ratios(lead),
         "Worst R-hat": f"{max(array_stats.rhat(run[0], **AXES).max() for run in runs.values()):.2f}",
-        "Worst z": f"{max(np.abs((m - mean) / np.hypot(e, error)).max() for m, e in others):.1f}",
+        "Worst z": f"{max(misses.values()):.1f}",
     }
     if case.hidden and case.sd is not None:
         row["Lead, given our depth"] = ratios(own / rates_of(*fresh(numpyro, case, False, depth)))
