@@ -41,7 +41,7 @@ def _with_measured_excess(given: MapFit, found: MapFit, problem: Problem) -> Map
     """With the gain of a descent from the weights, under the found fit's learned values, in place of an estimate."""
     if found.n_starts == 1 or not math.isfinite(given.excess):
         return given
-    fixed = Problem(found.model, problem.data)
+    fixed = problem.with_priors(found.model)
     landscape = Landscape(fixed, fixed.typical_log_scales)
     gain = landscape.value(given.parameters) - landscape.descend(given.parameters, DESCENT_STEPS, 1e-8)[1]
     return dataclasses.replace(given, excess=max(gain, 0.0))

@@ -71,7 +71,7 @@ def squares_path(problem: Problem, penalties: Form, order: Array) -> tuple[Array
     variance = UNIT * max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows
     gram, pull = inputs.T @ inputs / variance, target @ inputs / variance
     forms = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
-    if forms.b.any() or np.isfinite(forms.low).any() or np.isfinite(forms.high).any():
+    if not forms.is_gaussian:
         found, trusted = _descend(gram, pull, forms, order)
         return found, trusted & (forms.a + forms.b + np.isfinite(forms.high - forms.low)).any(axis=1)
     return _ridge(gram, pull, 2 * forms.a)

@@ -110,7 +110,7 @@ class Fitted(Shown, ABC):
 
         if len(features) <= step:
             return piece(slice(None))
-        # Once glibc has freed one large block it keeps smaller ones for reuse, which saves a third of the time.
+        # Once glibc has freed one large block it keeps smaller ones for reuse, which saves a quarter of the time.
         np.empty(8 * PIECE_CELLS)
         pieces = ((slice(start, start + step),) for start in range(0, len(features), step))
         return np.concatenate(run_jobs(piece, pieces, local=True), axis=axis)
