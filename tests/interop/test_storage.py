@@ -12,6 +12,7 @@ import pytest
 import xarray
 
 import priorreg as pr
+from fixtures.make_saved import answers
 from priorreg.interop import codec, storage
 from priorreg.interop.saved_prior import SavedPrior
 from priorreg.model.terms import Terms
@@ -276,14 +277,15 @@ def test_an_interrupted_save_keeps_the_old_file(comparison, path, monkeypatch):
 
 
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("format_*/*.nc")), ids=lambda file: "/".join(file.parts[-2:]))
-def test_files_of_every_format_version_still_predict(file):
-    expected, result = json.loads((file.parent / "expected.json").read_text()), pr.load(file)
-    predicted = getattr(result, "posterior", result).predict(pd.DataFrame(expected["rows"]))
-    np.testing.assert_allclose(predicted, expected["predictions"][file.stem], rtol=1e-12)
+def test_files_of_every_format_version_still_give_their_answers(file):
+    expected, result = json.loads((file.parent / "answers.json").read_text())[file.stem], pr.load(file)
+    found = answers(result)
+    for name, value in expected.items():
+        assert found[name] == value if isinstance(value, str) else np.allclose(found[name], value, 1e-9), name
+    assert str(result) and "<table" in result._repr_html_()
 
 
 def test_saved_classes_change_only_with_the_format_version():
-    recorded = json.loads((FIXTURES / f"format_{storage.FORMAT_VERSION}/expected.json").read_text())["fields"]
+    recorded = json.loads((FIXTURES / f"format_{storage.FORMAT_VERSION}/fields.json").read_text())
     fields = {tag: " ".join(sorted(codec.field_names(kind))) for tag, kind in codec.CLASSES.items()}
-    assert fields.keys() <= recorded.keys(), "Add the new class's fields to expected.json."
     assert fields == recorded, "Raise FORMAT_VERSION, keep the older files loading, and run fixtures/make_saved.py."
