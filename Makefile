@@ -6,7 +6,7 @@ export PYTEST_ADDOPTS ?= -n 2
 .PHONY: demo test pytest studies bench
 
 demo: $(VENV)/.installed
-	$(BIN)/priorreg compare src/priorreg/datasets/wave_train.csv --target y --hidden 8 \
+	$(BIN)/priorreg compare priorreg/datasets/wave_train.csv --target y --hidden 8 \
 		--activation centered_sigmoid --scaling robust --prior l2:0.1 --seed 0 --report report.html
 
 test: $(VENV)/.installed
