@@ -38,7 +38,7 @@ _NAMES = {
     "comparison.sweep_result": "Sweep",
     "comparison.prior_table": "PriorTable",
     "comparison.overfitting_result": "Overfitting",
-    "interop.storage": "load save",
+    "interop.storage.netcdf": "load save",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 _MODULES = ("datasets", "plots")

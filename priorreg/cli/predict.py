@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _fits(result: Any, path: str) -> dict[str, Any]:
     """The fits to predict from, by the prefix of their columns."""
-    from priorreg.interop.storage import leading_fits
+    from priorreg.interop.storage.netcdf import leading_fits
 
     fits = {f"{name}_": fit for name, fit in leading_fits(result).items()}
     if not fits:

@@ -25,7 +25,7 @@ from priorreg.results.map_fit import MapFit
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
 from priorreg.training.assess import check_same_rows
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from priorreg.training.rules import FITTERS
 
 #: How long a network's given weights are descended from, to see what their own basin holds.
@@ -42,8 +42,8 @@ def _with_measured_excess(given: MapFit, found: MapFit, problem: Problem) -> Map
     if found.n_starts == 1 or not math.isfinite(given.excess):
         return given
     fixed = problem.with_priors(found.model)
-    landscape = Landscape(fixed, fixed.typical_log_scales)
-    gain = landscape.value(given.parameters) - landscape.descend(given.parameters, DESCENT_STEPS, 1e-8)[1]
+    objective = Objective(fixed, fixed.typical_log_scales)
+    gain = objective.value(given.parameters) - objective.descend(given.parameters, DESCENT_STEPS, 1e-8)[1]
     return dataclasses.replace(given, excess=max(gain, 0.0))
 
 

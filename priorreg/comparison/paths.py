@@ -12,11 +12,11 @@ from priorreg.comparison.squares_path import squares_path
 from priorreg.jobs import child_seed
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import TOLERANCE
-from priorreg.training.landscape import Landscape
 from priorreg.training.linear import linear_mode, refine
+from priorreg.training.objective import Objective
 from priorreg.training.search import find_mode
 
 #: The standard errors of a long table are estimated from about this many of its rows.
@@ -44,15 +44,15 @@ class Walk:
     order: Array
     starts: int | None
     budget: float
-    penalties: Form | None
+    penalties: Penalty | None
 
-    def _least_squares(self, rows: Problem, penalties: Form) -> Path:
+    def _least_squares(self, rows: Problem, penalties: Penalty) -> Path:
         parameters, trusted = squares_path(rows, penalties, self.order)
         for index in np.flatnonzero(~trusted).tolist():
             problem = rows.with_priors(self.models[index])
-            landscape = Landscape(problem, problem.typical_log_scales)
-            parameters[index] = refine(landscape, linear_mode(landscape, parameters[index]))
-            trusted[index] = landscape.newton(parameters[index], landscape.curvature(parameters[index]))[1] <= TOLERANCE
+            objective = Objective(problem, problem.typical_log_scales)
+            parameters[index] = refine(objective, linear_mode(objective, parameters[index]))
+            trusted[index] = objective.newton(parameters[index], objective.curvature(parameters[index]))[1] <= TOLERANCE
         return Path(parameters + 0.0, trusted)
 
     def _modes(self, rows: Problem, seed: int) -> Path:
@@ -60,7 +60,7 @@ class Walk:
         last = None
         for index in self.order.tolist():
             problem = rows.with_priors(self.models[index])
-            start = None if last is None else np.clip(last, problem.unit_form.low, problem.unit_form.high)
+            start = None if last is None else np.clip(last, problem.unit_penalty.low, problem.unit_penalty.high)
             found[index] = find_mode(
                 problem, child_seed(seed, index), starts=self.starts, start=start, budget=self.budget, n_jobs=1
             )

@@ -7,7 +7,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.model.problem import Problem
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 
 #: Beyond this condition number the normal equations lose digits that the general solver keeps.
 CONDITION = 1e7
@@ -15,22 +15,22 @@ CONDITION = 1e7
 UNIT, NEGLIGIBLE = 1e-4, 1e-12
 
 
-def penalties_in_loss_units(problems: Sequence[Problem]) -> Form | None:
+def penalties_in_loss_units(problems: Sequence[Problem]) -> Penalty | None:
     """What is added to the summed squared error, shape (value, parameter), if that is the same on any rows."""
     if not problems[0].is_least_squares:
         return None
-    forms = []
+    scaled = []
     for problem in problems:
         if not problem.closed_form or len(problem.scales) > problem.learns_noise:
             return None
-        form, unit = problem.unit_form, problem.loss_per_nat(np.zeros(1))
-        if any(not block.prior.is_strength and (form.a + form.b)[block.span].any() for block in problem.blocks):
+        penalty, unit = problem.unit_penalty, problem.loss_per_nat(np.zeros(1))
+        if any(not block.prior.is_strength and (penalty.a + penalty.b)[block.span].any() for block in problem.blocks):
             return None
-        forms.append(form._replace(a=form.a * unit, b=form.b * unit))
-    return Form(*np.swapaxes(forms, 0, 1))
+        scaled.append(penalty._replace(a=penalty.a * unit, b=penalty.b * unit))
+    return Penalty(*np.swapaxes(scaled, 0, 1))
 
 
-def _ridge(gram: Array, pull: Array, a: Array) -> tuple[Array, Array]:
+def _ridge(gram: Array, moments: Array, a: Array) -> tuple[Array, Array]:
     """Proportional penalties share one basis in which they and the Gram matrix are diagonal."""
     from scipy import linalg
 
@@ -45,33 +45,33 @@ def _ridge(gram: Array, pull: Array, a: Array) -> tuple[Array, Array]:
     inflation = (np.square(basis).sum(axis=1) * np.diag(gram)).max() / precision.min(axis=1)
     proportional = np.isclose(a, multiples[:, None] * pattern, rtol=1e-12, atol=0).all(axis=1)
     trusted = proportional & (inflation < CONDITION) & (multiples < CONDITION)
-    return np.where(trusted[:, None], pull @ basis / precision @ basis.T, 0.0), trusted
+    return np.where(trusted[:, None], moments @ basis / precision @ basis.T, 0.0), trusted
 
 
-def _descend(gram: Array, pull: Array, forms: Form, order: Array) -> tuple[Array, Array]:
+def _descend(gram: Array, moments: Array, scaled: Penalty, order: Array) -> tuple[Array, Array]:
     from priorreg.kernel.descent import coordinate_descent
 
     sweeps = int(np.clip(2e7 / gram.size, 50, 2000))
-    found, theta, curved = np.empty(forms.a.shape), np.zeros(len(pull)), forms.a.any()
+    found, theta, curved = np.empty(scaled.a.shape), np.zeros(len(moments)), scaled.a.any()
     for index in order.tolist():
         stop_if_abandoned()
-        a, b, _, low, high = (part[index] for part in forms)
+        a, b, _, low, high = (part[index] for part in scaled)
         hessian = gram + np.diag(2 * a) if curved else gram
         theta = np.minimum(np.maximum(theta, low), high)
         theta = found[index] = coordinate_descent(
-            hessian, hessian @ theta - pull, Form(0.0, b, 0.0, low, high), theta, sweeps
+            hessian, hessian @ theta - moments, Penalty(0.0, b, 0.0, low, high), theta, sweeps
         )
-    least = forms.least_subgradient(found, found @ gram - pull)
-    return found, (least**2 <= NEGLIGIBLE * (np.diag(gram) + 2 * forms.a)).all(axis=1)
+    least = scaled.least_subgradient(found, found @ gram - moments)
+    return found, (least**2 <= NEGLIGIBLE * (np.diag(gram) + 2 * scaled.a)).all(axis=1)
 
 
-def squares_path(problem: Problem, penalties: Form, order: Array) -> tuple[Array, Array]:
+def squares_path(problem: Problem, penalties: Penalty, order: Array) -> tuple[Array, Array]:
     """Parameters (value, parameter), and which of them are modes to full precision; the rest are starts."""
-    inputs, target = problem.root[:, :-1], problem.root[:, -1]
+    inputs, target = problem.r_factor[:, :-1], problem.r_factor[:, -1]
     variance = UNIT * max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows
-    gram, pull = inputs.T @ inputs / variance, target @ inputs / variance
-    forms = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
-    if not forms.is_gaussian:
-        found, trusted = _descend(gram, pull, forms, order)
-        return found, trusted & (forms.a + forms.b + np.isfinite(forms.high - forms.low)).any(axis=1)
-    return _ridge(gram, pull, 2 * forms.a)
+    gram, moments = inputs.T @ inputs / variance, target @ inputs / variance
+    scaled = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
+    if not scaled.is_gaussian:
+        found, trusted = _descend(gram, moments, scaled, order)
+        return found, trusted & (scaled.a + scaled.b + np.isfinite(scaled.high - scaled.low)).any(axis=1)
+    return _ridge(gram, moments, 2 * scaled.a)

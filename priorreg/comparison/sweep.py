@@ -21,7 +21,7 @@ from priorreg.limits import check_limit
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import flat_parameters
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
@@ -65,13 +65,13 @@ def _checked_values(values: Any, problem: Problem, model_at: Callable[[float], M
 
 def _bind_all(
     whole: Problem, models: tuple[Model, ...], grid: Array, ends_suffice: bool
-) -> tuple[list[Problem], Form | None]:
+) -> tuple[list[Problem], Penalty | None]:
     """Each model on the rows, and any least-squares penalties. These are linear in a strength, so two can give all."""
     if ends_suffice and len(grid) > 2:
         ends = [whole.with_priors(model) for model in (models[0], models[-1])]
         if (penalties := penalties_in_loss_units(ends)) is not None:
             shares = np.column_stack([grid[-1] - grid, grid - grid[0]]) / np.ptp(grid)
-            repeated = Form(*(np.repeat(part[:1], len(grid), axis=0) for part in penalties))
+            repeated = Penalty(*(np.repeat(part[:1], len(grid), axis=0) for part in penalties))
             return ends, repeated._replace(a=shares @ penalties.a, b=shares @ penalties.b)
     problems = [whole.with_priors(model) for model in models]
     return problems, penalties_in_loss_units(problems)

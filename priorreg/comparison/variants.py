@@ -87,8 +87,8 @@ def resizer(model: Model) -> tuple[Callable[[float], Model], str]:
 
 def prior_sd(problem: Problem) -> float:
     """Roughly, for the most tightly held weights. It is infinite for a flat prior."""
-    form = problem.form(problem.typical_log_scales, np.zeros(problem.n_parameters))
-    precision = 2 * form.a + form.b**2 / 2 + 12 / (form.high - form.low) ** 2
+    penalty = problem.penalty(problem.typical_log_scales, np.zeros(problem.n_parameters))
+    precision = 2 * penalty.a + penalty.b**2 / 2 + 12 / (penalty.high - penalty.low) ** 2
     tightest = max(weights.max() for weights in problem.design.unpack(precision)[0])
     return tightest**-0.5 if tightest else math.inf
 
@@ -107,8 +107,8 @@ def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_val
 
     def is_narrow(value: float) -> bool:
         tried = at(value)
-        form = tried.form(tried.typical_log_scales, np.zeros(tried.n_parameters))
-        left = np.maximum(*(np.abs(form.proximal(np.full(tried.n_parameters, s), step)) for s in (size, -size)))
+        penalty = tried.penalty(tried.typical_log_scales, np.zeros(tried.n_parameters))
+        left = np.maximum(*(np.abs(penalty.proximal(np.full(tried.n_parameters, s), step)) for s in (size, -size)))
         least = min(weights.min() for weights in tried.design.unpack(left)[0])
         return least <= LEFT_AT_NARROWEST[not problem.design.is_linear] * size
 

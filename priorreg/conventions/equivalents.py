@@ -52,9 +52,9 @@ def _strength(fit: MapFit, prior: Prior) -> Prior:
     if not isinstance(prior, Shrinkage):
         return prior
     unit = fit.model.likelihood.loss_per_nat(float(fit.scaled_sds[0, 0]))
-    stretch = fit.design.scaler.y_scale if _keeps_target_units(fit) else 1.0
+    target_scale = fit.design.scaler.y_scale if _keeps_target_units(fit) else 1.0
     l2, l1 = prior.coefficients()
-    return bounded(as_strength(l1 * unit * stretch, l2 * unit), *(stretch * bound for bound in prior.support))
+    return bounded(as_strength(l1 * unit * target_scale, l2 * unit), *(target_scale * bound for bound in prior.support))
 
 
 def _groups(fit: MapFit) -> tuple[dict[str, Prior], dict[str, Prior]]:

@@ -16,11 +16,11 @@ from priorreg.kernel.simd import at, call, callback, doubles, integers, record
 
 DENSITY = record_type(
     "plan n_parameters n_sampled n_scales learns_noise bounded elastic n_runs run_ends run_owners a b low high "
-    "scales shift mixing mixed slopes pushes pulls",
+    "scales shift whitening whitened slopes jacobian_slopes z_gradient",
     "log_sd",
 )
 #: The columns of `scales`, which has a row for each learned value and a last row for fixed priors.
-CENTRE, LINEAR, NORMAL, CAUCHY, SQUARE, POWER, STRETCH, SLOPE, FACTOR, GROWTH, PULL = range(11)
+CENTRE, LINEAR, NORMAL, CAUCHY, SQUARE, POWER, NONCENTRING, SLOPE, FACTOR, GROWTH, GRADIENT = range(11)
 N_COLUMNS = 11
 
 
@@ -65,9 +65,9 @@ def _scale_terms(density: Any, log_scales: Any) -> float:
         square = math.exp(2 * d)
         value += row[LINEAR] * d - row[NORMAL] * square - row[CAUCHY] * math.log1p(square)
         value += row[SLOPE] * t - row[SQUARE] * d * d
-        row[PULL] = row[LINEAR] + row[SLOPE] - 2 * square * (row[NORMAL] + row[CAUCHY] / (1 + square))
-        row[PULL] -= 2 * row[SQUARE] * d
-        row[FACTOR], row[GROWTH] = math.exp(row[POWER] * t), math.exp(row[STRETCH] * t)
+        row[GRADIENT] = row[LINEAR] + row[SLOPE] - 2 * square * (row[NORMAL] + row[CAUCHY] / (1 + square))
+        row[GRADIENT] -= 2 * row[SQUARE] * d
+        row[FACTOR], row[GROWTH] = math.exp(row[POWER] * t), math.exp(row[NONCENTRING] * t)
     return value
 
 
@@ -80,7 +80,9 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
     if density.bounded:
         low, high = doubles(density.low), doubles(density.high)
         for i in range(n_sampled):
-            theta[i], doubles(density.slopes)[i], term, doubles(density.pushes)[i] = _bound(z[i], low[i], high[i])
+            theta[i], doubles(density.slopes)[i], term, doubles(density.jacobian_slopes)[i] = _bound(
+                z[i], low[i], high[i]
+            )
             log_jacobian += term
         z = theta
     for run in range(density.n_runs):
@@ -94,7 +96,7 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
 
 
 @helper
-def _prior_terms(density: Any, theta: Any, gradient: Any, pulls: Any) -> float:
+def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> float:
     """The log prior of theta. Turns the likelihood's gradient in theta into the whole gradient in z."""
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
     ends, a, b = integers(density.run_ends), doubles(density.a), doubles(density.b)
@@ -104,28 +106,28 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, pulls: Any) -> float:
         owner = integers(density.run_owners)[run]
         row = at(doubles(density.scales), owner * N_COLUMNS)
         growth, factor = row[GROWTH], row[FACTOR]
-        energy = stretch = spread = 0.0
+        energy = along_theta = spread = 0.0
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             x = theta[i]
             energy += a[i] * x * x + b[i] * abs(x)
-            pull = gradient[i] - factor * (2 * a[i] * x + math.copysign(b[i], x))
-            stretch += pull * x
-            pulls[i] = pull * growth
+            total_slope = gradient[i] - factor * (2 * a[i] * x + math.copysign(b[i], x))
+            along_theta += total_slope * x
+            z_gradient[i] = total_slope * growth
         for i in range(max(ends[run], n_sampled), ends[run + 1]):
             energy += a[i] * theta[i] * theta[i]
             spread -= a[i] * doubles(plan.covariance)[(i - n_sampled) * diagonal]
         value -= factor * energy
-        row[PULL] += row[STRETCH] * stretch - row[POWER] * factor * (energy + spread)
+        row[GRADIENT] += row[NONCENTRING] * along_theta - row[POWER] * factor * (energy + spread)
         if density.elastic and owner < density.n_scales:
             for i in range(ends[run], ends[run + 1]):
                 if a[i] > 0 and b[i] > 0:
                     x = 0.5 * b[i] * math.sqrt(factor / a[i])
                     term, slope = _log_erfcx(x)
                     value -= term
-                    row[PULL] -= 0.5 * row[POWER] * x * slope
+                    row[GRADIENT] -= 0.5 * row[POWER] * x * slope
     if density.bounded:
         for i in range(n_sampled):
-            pulls[i] = pulls[i] * doubles(density.slopes)[i] + doubles(density.pushes)[i]
+            z_gradient[i] = z_gradient[i] * doubles(density.slopes)[i] + doubles(density.jacobian_slopes)[i]
     return value
 
 
@@ -133,32 +135,32 @@ def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, 
     """nutpie's density callback. Returning 1 marks a divergence."""
     density = record(address, DENSITY)
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
-    position, pulls, mixing = doubles(position_at), doubles(gradient_at), doubles(density.mixing)
+    position, z_gradient, whitening = doubles(position_at), doubles(gradient_at), doubles(density.whitening)
     theta, gradient = doubles(plan.theta), doubles(plan.gradient)
     z, log_scales = position, at(position, n_sampled)
-    if density.mixing:  # a lower-triangular matrix
-        z, pulls = doubles(density.mixed), doubles(density.pulls)
+    if density.whitening:  # a lower-triangular matrix
+        z, z_gradient = doubles(density.whitened), doubles(density.z_gradient)
         for i in range(n_sampled):
-            mixed = doubles(density.shift)[i]
+            whitened = doubles(density.shift)[i]
             for j in range(i + 1):
-                mixed += mixing[i * n_sampled + j] * position[j]
-            z[i] = mixed
+                whitened += whitening[i * n_sampled + j] * position[j]
+            z[i] = whitened
 
     value = _scale_terms(density, log_scales) + _parameters(density, z, theta)
     theta[density.n_parameters] = log_scales[0] if density.learns_noise else density.log_sd
     task = Task.GRADIENT.value if n_sampled == density.n_parameters else Task.COLLAPSED.value
-    value += call(plan.entry, (density.plan, task)) + _prior_terms(density, theta, gradient, pulls)
+    value += call(plan.entry, (density.plan, task)) + _prior_terms(density, theta, gradient, z_gradient)
 
     out = doubles(gradient_at)
-    if density.mixing:
+    if density.whitening:
         for j in range(n_sampled):
             out[j] = 0.0
         for i in range(n_sampled):
-            pull = pulls[i]
+            total_slope = z_gradient[i]
             for j in range(i + 1):
-                out[j] += mixing[i * n_sampled + j] * pull
+                out[j] += whitening[i * n_sampled + j] * total_slope
     for h in range(density.n_scales):
-        out[n_sampled + h] = doubles(density.scales)[h * N_COLUMNS + PULL]
+        out[n_sampled + h] = doubles(density.scales)[h * N_COLUMNS + GRADIENT]
     if density.learns_noise:
         out[n_sampled] += gradient[density.n_parameters]
     doubles(value_at)[0] = value

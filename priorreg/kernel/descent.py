@@ -16,7 +16,7 @@ from priorreg.kernel.likelihood import Kernel
 from priorreg.kernel.passes import PLAN, Task
 from priorreg.kernel.records import Record, record_type
 from priorreg.kernel.simd import at, call, doubles, record
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 
 DESCENT = record_type("plan size steps a b c low high theta diagonal dense work", "tolerance")
 #: How many past steps L-BFGS remembers.
@@ -143,8 +143,10 @@ def _coordinate_descent(address: int) -> float:
         for i in range(size):
             row = at(doubles(job.dense), i * size)
             if row[i] > 0:
-                pull, b = row[i] * x[i] - smooth[i], doubles(job.b)[i]
-                best = min(max((pull - min(max(pull, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i])
+                unshrunk, b = row[i] * x[i] - smooth[i], doubles(job.b)[i]
+                best = min(
+                    max((unshrunk - min(max(unshrunk, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i]
+                )
                 if best != x[i]:
                     _add(smooth, best - x[i], row, size)
                     gain += row[i] * (best - x[i]) ** 2
@@ -154,14 +156,14 @@ def _coordinate_descent(address: int) -> float:
     return gain
 
 
-def _solve(function: Any, start: Array, form: Form, **fields: Any) -> tuple[Array, float]:
-    theta = np.clip(start, form.low, form.high)
-    job = Record(DESCENT, size=len(theta), theta=theta, **form._asdict(), **fields)
+def _solve(function: Any, start: Array, penalty: Penalty, **fields: Any) -> tuple[Array, float]:
+    theta = np.clip(start, penalty.low, penalty.high)
+    job = Record(DESCENT, size=len(theta), theta=theta, **penalty._asdict(), **fields)
     return theta, compiled(function, types.float64(types.intp)).ctypes(job.address)
 
 
 def quasi_newton(
-    kernel: Kernel, log_sd: float, form: Form, start: Array, steps: int, tolerance: float, metric: Array
+    kernel: Kernel, log_sd: float, penalty: Penalty, start: Array, steps: int, tolerance: float, metric: Array
 ) -> tuple[Array, float]:
     """Descend the negative log posterior for about `steps` gradients, or until gains fall below `tolerance`.
 
@@ -173,7 +175,7 @@ def quasi_newton(
     return _solve(
         _quasi_newton,
         start,
-        form,
+        penalty,
         plan=kernel.plan.address,
         steps=steps,
         tolerance=tolerance,
@@ -182,8 +184,8 @@ def quasi_newton(
     )
 
 
-def coordinate_descent(hessian: Array, gradient: Array, form: Form, start: Array, sweeps: int) -> Array:
-    """Descend a quadratic, with this gradient at `start`, plus the form's L1 term within its bounds."""
-    return _solve(_coordinate_descent, start, form, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy())[
-        0
-    ]
+def coordinate_descent(hessian: Array, gradient: Array, penalty: Penalty, start: Array, sweeps: int) -> Array:
+    """Descend a quadratic, with this gradient at `start`, plus the penalty's L1 term within its bounds."""
+    return _solve(
+        _coordinate_descent, start, penalty, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy()
+    )[0]

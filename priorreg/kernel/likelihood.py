@@ -23,7 +23,7 @@ JACOBIAN_CELLS = 2**21
 
 
 class Rows(NamedTuple):
-    """Rows packed into blocks. `n_observed` differs from `n_rows` for a least-squares root."""
+    """Rows packed into blocks. `n_observed` differs from `n_rows` for a least-squares R factor."""
 
     blocks: Array
     n_rows: int
@@ -47,12 +47,12 @@ _packed: WeakKeyDictionary[Problem, dict[Any, Rows]] = WeakKeyDictionary()
 
 
 def rows_of(problem: Problem, dtype: Any) -> Rows:
-    """A problem's rows, packed once. A least-squares problem needs only its triangular root."""
+    """A problem's rows, packed once. A least-squares problem needs only its R factor."""
     known = _packed.setdefault(problem, {})
     if dtype not in known:
         if problem.is_least_squares:
-            root, n_inputs = problem.root, problem.X.shape[1]
-            known[dtype] = pack(root[:, :n_inputs], root[:, -1], dtype, root[:, -2], problem.n_rows)
+            r_factor, n_inputs = problem.r_factor, problem.X.shape[1]
+            known[dtype] = pack(r_factor[:, :n_inputs], r_factor[:, -1], dtype, r_factor[:, -2], problem.n_rows)
         else:
             known[dtype] = pack(problem.X, problem.y, dtype)
     return known[dtype]
@@ -134,19 +134,19 @@ class Kernel:
         repeated_outputs()(self.plan.address, draws.ctypes.data, len(draws), out.ctypes.data, out.strides[0])
         return out[:, :, : self.rows.n_rows].swapaxes(1, 2)
 
-    def jacobians(self, parameters: Array, roots: Array) -> Iterator[Array]:
+    def jacobians(self, parameters: Array, factors: Array) -> Iterator[Array]:
         """Pieces, shape (parameter, row), of each row's gradient of root·outputs, for roots (row, output)."""
         n_blocks, n_rows = len(self.rows.blocks), self.rows.n_rows
         step = max(1, JACOBIAN_CELLS // (len(parameters) * self.width))
         try:
             for first in range(0, n_blocks, step):
                 end = min(first + step, n_blocks)
-                some = roots[first * self.width : min(end * self.width, n_rows)]
-                padded = np.zeros((roots.shape[1], (end - first) * self.width), self.dtype)
+                some = factors[first * self.width : min(end * self.width, n_rows)]
+                padded = np.zeros((factors.shape[1], (end - first) * self.width), self.dtype)
                 padded[:, : len(some)] = some.T
                 out = np.empty((len(parameters), padded.shape[1]), self.dtype)
                 self.theta[:-1] = parameters
-                self.plan.set(first_block=first, end_block=end, roots=padded, out=out, out_step=padded.shape[1])
+                self.plan.set(first_block=first, end_block=end, factors=padded, out=out, out_step=padded.shape[1])
                 self._call(self.plan.address, Task.JACOBIAN)
                 yield out[:, : len(some)]
         finally:

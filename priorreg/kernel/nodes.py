@@ -60,21 +60,21 @@ def score(plan: Any, outputs: Any, n_outputs: int, y: Any, mask: Any, n: int, pr
     """
     v, width, loss = lanes(outputs), line(outputs), plan.loss
     df, rounding = plan.df, plan.rounding
-    values = pulls = splat(outputs, 0.0)
+    values = deltas = splat(outputs, 0.0)
     for k in range(0, n, v):
         live, target, first = load(mask, k), load(y, k), load(outputs, k)
         if loss <= Loss.STUDENT.value:
             z = (target - first) * precision
             if loss == Loss.SQUARED.value:
-                value, pull = z * z * -0.5, z
+                value, slope = z * z * -0.5, z
             elif loss == Loss.ABSOLUTE.value:
                 size = sqrt(z * z + (rounding * rounding + 1e-30))
-                value, pull = size * -math.sqrt(2), z / size * math.sqrt(2)
+                value, slope = size * -math.sqrt(2), z / size * math.sqrt(2)
             else:
                 spread = z * z + (df - 2)
-                value, pull = log(spread * (1 / (df - 2))) * (-0.5 * (df + 1)), z / spread * (df + 1)
-            pulls += z * pull * live
-            store(outputs, k, pull * live * precision)
+                value, slope = log(spread * (1 / (df - 2))) * (-0.5 * (df + 1)), z / spread * (df + 1)
+            deltas += z * slope * live
+            store(outputs, k, slope * live * precision)
         elif loss == Loss.VARYING.value:
             log_sd = load(outputs, width + k)
             inverse = exp2(log_sd * -LOG2_E)
@@ -106,4 +106,4 @@ def score(plan: Any, outputs: Any, n_outputs: int, y: Any, mask: Any, n: int, pr
                 observed = above(target, c - 0.5) - above(target, c + 0.5)
                 store(outputs, c * width + k, (observed - load(outputs, c * width + k) / mass) * live)
         values += value * live
-    return total(values), total(pulls)
+    return total(values), total(deltas)

@@ -33,7 +33,7 @@ from priorreg.kernel.tiles import combine, correlate, line
 
 PLAN = record_type(
     "entry n_layers sizes offsets lines bias shape loss n_rows data work work_step weights sums theta gradient "
-    "out out_step roots first_block end_block precisions moments moment_sums covariance back",
+    "out out_step factors first_block end_block precisions moments moment_sums covariance back",
     "gain height offset df rounding n_observed",
 )
 #: Single-precision sums move to float64 after this many blocks.
@@ -77,7 +77,7 @@ def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> N
         line(data),
     )
     last = plan.n_layers - 1
-    slopes, pulls = at(work, lines[last + 1] * width), at(work, lines[last] * width)
+    slopes, deltas = at(work, lines[last + 1] * width), at(work, lines[last] * width)
     for layer in range(last, -1, -1):
         source = at(work, lines[layer - 1] * width) if layer else data
         n_in, n_out = sizes[layer] + plan.bias, sizes[layer + 1]
@@ -87,17 +87,17 @@ def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> N
                 for j in range(n_out):
                     own = at(out, (offsets[layer] + i * n_out + j) * plan.out_step)
                     for k in range(0, n, lanes(data)):
-                        store(own, k, load(source, i * width + k) * load(pulls, j * width + k))
+                        store(own, k, load(source, i * width + k) * load(deltas, j * width + k))
         elif not collapsed:
             sums = at(alike(data, plan.sums), offsets[layer] * lanes(data))
-            correlate(sums, source, n_in, pulls, n_out, n, False)
+            correlate(sums, source, n_in, deltas, n_out, n, False)
         if layer:
             matrix = at(alike(data, plan.weights), offsets[layer])
             if collapsed:  # the output's line follows the last hidden layer's, so one product covers both
-                pulls, n_out, matrix = source, n_in + 1, alike(data, plan.back)
+                deltas, n_out, matrix = source, n_in + 1, alike(data, plan.back)
             below = at(slopes, lines[layer - 1] * width)
-            combine(below, sizes[layer], pulls, n_out, matrix, n_out, 1, n, True)
-            pulls = below
+            combine(below, sizes[layer], deltas, n_out, matrix, n_out, 1, n, True)
+            deltas = below
 
 
 @helper
@@ -202,7 +202,7 @@ def _run(plan: Any, packed: Any, task: int) -> float:
     for i in range(n_parameters):
         weights[i], gradient[i] = theta[i], 0.0
     precision = math.exp(-theta[n_parameters])
-    value, pull = _collapse(plan, packed, precision) if task == Task.COLLAPSED.value else (0.0, 0.0)
+    value, scale_slope = _collapse(plan, packed, precision) if task == Task.COLLAPSED.value else (0.0, 0.0)
 
     for block in range(plan.first_block, plan.end_block):
         data, work, mask, n = _block(plan, packed, block)
@@ -212,21 +212,21 @@ def _run(plan: Any, packed: Any, task: int) -> float:
         outputs = at(work, integers(plan.lines)[last] * width)
         out = at(alike(packed, plan.out), (block - plan.first_block) * width)
         if task <= Task.COLLAPSED.value:
-            block_value, block_pull = score(plan, outputs, n_outputs, at(mask, width), mask, n, precision)
-            value, pull = value + block_value, pull + block_pull
+            block_value, block_slope = score(plan, outputs, n_outputs, at(mask, width), mask, n, precision)
+            value, scale_slope = value + block_value, scale_slope + block_slope
         else:
-            roots = at(alike(packed, plan.roots), (block - plan.first_block) * width)
+            factors = at(alike(packed, plan.factors), (block - plan.first_block) * width)
             for j in range(n_outputs):
                 for k in range(0, n, lanes(data)):
                     if task == Task.OUTPUTS.value:
                         store(out, j * plan.out_step + k, load(outputs, j * width + k))
                     else:
-                        store(outputs, j * width + k, load(roots, j * plan.out_step + k))
+                        store(outputs, j * width + k, load(factors, j * plan.out_step + k))
         if task != Task.OUTPUTS.value:
             _backward(plan, data, work, n, task, out)
         if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
             _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
-    gradient[n_parameters] = pull - plan.n_observed
+    gradient[n_parameters] = scale_slope - plan.n_observed
     return value - plan.n_observed * theta[n_parameters]
 
 

@@ -13,29 +13,29 @@ from priorreg.kernel.records import Record, aligned_zeros
 from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 
 
 @dataclass(frozen=True, eq=False)
 class Parametrisation:
     """Choices that change how fast a sampler moves, but not the posterior.
 
-    `collapse` integrates out the last layer. `stretch` gives, for each learned value, the power of it that
-    its parameters are multiplied by: 0 is centred and 1 is non-centred. With `mixing`, a lower-triangular
-    matrix, the coordinates are shift + mixing @ position.
+    `collapse` integrates out the last layer. `noncentring` gives, for each learned value, the power of it that
+    its parameters are multiplied by: 0 is centred and 1 is non-centred. With `whitening`, a lower-triangular
+    matrix, the coordinates are shift + whitening @ position.
     """
 
     dtype: Any = np.float64
     collapse: bool = False
-    stretch: Array | None = None
+    noncentring: Array | None = None
     shift: Array | None = None
-    mixing: Array | None = None
+    whitening: Array | None = None
 
 
 def can_collapse(problem: Problem) -> bool:
     """Whether the last layer is Gaussian once the others are given."""
     last = slice(problem.design.offsets[-2], None)
-    gaussian = Form(*(part[last] for part in problem.unit_form)).is_gaussian
+    gaussian = Penalty(*(part[last] for part in problem.unit_penalty)).is_gaussian
     return gaussian and problem.likelihood.loss is Loss.SQUARED and not problem.design.is_linear
 
 
@@ -48,17 +48,17 @@ class Target:
         n_parameters, n_scales, owner = problem.n_parameters, len(problem.scales), problem.owner
         self.n_sampled = n_sampled = problem.design.offsets[-2] if how.collapse else n_parameters
         self.n_dim = n_sampled + n_scales
-        a, b, _, self.low, self.high = problem.unit_form
-        self.stretch = np.zeros(n_scales) if how.stretch is None else how.stretch
+        a, b, _, self.low, self.high = problem.unit_penalty
+        self.noncentring = np.zeros(n_scales) if how.noncentring is None else how.noncentring
 
         scales = aligned_zeros((n_scales + 1) * density.N_COLUMNS).reshape(n_scales + 1, -1)
         scales[-1, [density.FACTOR, density.GROWTH]] = 1.0
         # A normaliser goes as the root of a, or else as b; the rest of an elastic net's is in the kernel.
         degrees = np.where(a > 0, 0.5, b > 0)
         for index, (_, prior, power) in enumerate(problem.scales):
-            own, stretch = owner == index, self.stretch[index]
-            slope = power * degrees[own].sum() + stretch * own[:n_sampled].sum()
-            scales[index, : density.FACTOR] = *prior.form(), power, stretch, slope
+            own, noncentring = owner == index, self.noncentring[index]
+            slope = power * degrees[own].sum() + noncentring * own[:n_sampled].sum()
+            scales[index, : density.FACTOR] = *prior.log_scale_density(), power, noncentring, slope
         starts = np.flatnonzero(np.diff(owner, prepend=-2))
         self.record = Record(
             density.DENSITY,
@@ -78,10 +78,10 @@ class Target:
             low=self.low,
             high=self.high,
             scales=scales,
-            **{name: aligned_zeros(n_sampled) for name in ("mixed", "slopes", "pushes", "pulls")},
+            **{name: aligned_zeros(n_sampled) for name in ("whitened", "slopes", "jacobian_slopes", "z_gradient")},
         )
-        if how.mixing is not None:
-            self.record.set(shift=how.shift, mixing=how.mixing)
+        if how.whitening is not None:
+            self.record.set(shift=how.shift, whitening=how.whitening)
         self.callback = density.log_density()
 
     def log_density(self, position: Array) -> tuple[float, Array]:
@@ -92,8 +92,8 @@ class Target:
         return float(value[0]), gradient
 
     def coordinates(self, parameters: Array, log_scales: Array) -> Array:
-        """The coordinates of parameters that lie strictly inside their bounds, before any mixing."""
-        growth = np.exp(np.append(self.stretch * log_scales, 0.0))[self.problem.owner]
+        """The coordinates of parameters that lie strictly inside their bounds, before any whitening."""
+        growth = np.exp(np.append(self.noncentring * log_scales, 0.0))[self.problem.owner]
         values = parameters / growth
         with np.errstate(divide="ignore", invalid="ignore"):
             below, above = np.log(values - self.low), np.log(self.high - values)
@@ -103,8 +103,8 @@ class Target:
 
     def position(self, parameters: Array, log_scales: Array) -> Array:
         z = self.coordinates(parameters, log_scales)
-        if self.how.mixing is not None:
-            z = np.linalg.solve(self.how.mixing, z - self.how.shift)
+        if self.how.whitening is not None:
+            z = np.linalg.solve(self.how.whitening, z - self.how.shift)
         return np.concatenate([z, log_scales])
 
     def expand(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -56,7 +56,7 @@ class Likelihood(ABC):
         """The log density of each target, given outputs of shape (..., row, output)."""
 
     @abstractmethod
-    def information_roots(self, outputs: Array, sd: Any) -> Array:
+    def information_factors(self, outputs: Array, sd: Any) -> Array:
         """Roots r, shape (root, row, output), whose Σ r·rᵀ is each row's Fisher information."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class Noise(Likelihood):
         sd = self.row_sd(outputs, sd)
         return self.log_pdf((y - outputs[..., 0]) / sd) - np.log(sd)
 
-    def information_roots(self, outputs: Array, sd: Any) -> Array:
+    def information_factors(self, outputs: Array, sd: Any) -> Array:
         return np.full((1, len(outputs), 1), math.sqrt(self.information) / sd)
 
     def draw(self, rng: np.random.Generator, outputs: Array, sd: Any) -> Array:
@@ -118,6 +118,7 @@ class GaussianNoise(Noise):
 
     sd: Any = None
 
+    saved_as = "gaussian_noise: sd"
     loss = Loss.SQUARED
     sd_power = 2
 
@@ -134,6 +135,7 @@ class LaplaceNoise(Noise):
 
     sd: Any = None
 
+    saved_as = "laplace_noise: sd"
     loss = Loss.ABSOLUTE
     sd_power = 1
     information = 2.0
@@ -166,6 +168,7 @@ class StudentNoise(Noise):
     sd: Any = None
     df: float = 4.0
 
+    saved_as = "student_noise: df sd"
     loss = Loss.STUDENT
 
     def __post_init__(self) -> None:
@@ -204,6 +207,7 @@ class StudentNoise(Noise):
 class VaryingNoise(Noise):
     """Gaussian noise whose log sd is a second output of the function."""
 
+    saved_as = "varying_noise:"
     loss = Loss.VARYING
     has_sd = False
 
@@ -213,17 +217,18 @@ class VaryingNoise(Noise):
     def row_sd(self, outputs: Any, sd: Any) -> Any:
         return np.exp(outputs[..., 1].clip(-300, 300))
 
-    def information_roots(self, outputs: Array, sd: Any) -> Array:
-        roots = np.zeros((2, len(outputs), 2))
-        roots[0, :, 0] = 1 / self.row_sd(outputs, sd)
-        roots[1, :, 1] = math.sqrt(2)
-        return roots
+    def information_factors(self, outputs: Array, sd: Any) -> Array:
+        factors = np.zeros((2, len(outputs), 2))
+        factors[0, :, 0] = 1 / self.row_sd(outputs, sd)
+        factors[1, :, 1] = math.sqrt(2)
+        return factors
 
 
 @dataclass(frozen=True, repr=False)
 class Categorical(Likelihood):
     """Two classes, which share one logit, or more, with a logit each."""
 
+    saved_as = "categorical:"
     loss = Loss.CLASSES
 
     def n_outputs(self, n_classes: int) -> int:
@@ -240,7 +245,7 @@ class Categorical(Likelihood):
     def log_density(self, outputs: Array, y: Array, sd: Any) -> Array:
         return self.log_probabilities(outputs)[..., np.arange(len(y)), y.astype(int)]
 
-    def information_roots(self, outputs: Array, sd: Any) -> Array:
+    def information_factors(self, outputs: Array, sd: Any) -> Array:
         if outputs.shape[-1] == 1:
             half = np.exp(-0.5 * np.abs(outputs))
             return (half / (1 + half * half))[None]

@@ -15,8 +15,8 @@ from priorreg.model.blocks import find_blocks
 from priorreg.model.design import Design
 from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model, dataset_for
-from priorreg.model.root import triangular_root
-from priorreg.priors import Form, HalfCauchy, Prior, ScalePrior
+from priorreg.model.r_factor import r_factor
+from priorreg.priors import HalfCauchy, Penalty, Prior, ScalePrior
 
 #: The prior on a learned noise sd, on the scaled problem.
 NOISE_PRIOR = HalfCauchy(1.0)
@@ -47,7 +47,7 @@ class Problem:
     def with_priors(self, model: Model) -> "Problem":
         """The same scaled rows under a model that differs only in its priors or its noise sd."""
         other = object.__new__(Problem)
-        shared = ["data", "design", "X", "y", "n_rows", "n_parameters", *["root"] * self.is_least_squares]
+        shared = ["data", "design", "X", "y", "n_rows", "n_parameters", *["r_factor"] * self.is_least_squares]
         vars(other).update({name: getattr(self, name) for name in shared})
         other._set_priors(model)
         return other
@@ -86,7 +86,7 @@ class Problem:
                 )
         if self.shares_intercepts:
             last = self.blocks[-1]
-            a, b, _, low, high = (part[last.span] for part in self.form(self.typical_log_scales))
+            a, b, _, low, high = (part[last.span] for part in self.penalty(self.typical_log_scales))
             if not last.prior.closed_form or b.any() or np.ptp(a) or np.isfinite([low, high]).any():
                 raise InputError(
                     f"intercept_prior is {last.prior!r}, but the intercepts of three or more classes "
@@ -111,15 +111,15 @@ class Problem:
         return all(np.abs(part).max() < 30 and part.std(axis=0).min() > 0.03 for part in columns)
 
     @cached_property
-    def root(self) -> Array:
+    def r_factor(self) -> Array:
         """A triangular R with RᵀR = AᵀA, where A is the inputs, a column of ones if any, and the target."""
         with one_blas_thread():
-            return triangular_root(self.X, self.y, self.model.function.bias)
+            return r_factor(self.X, self.y, self.model.function.bias)
 
     @cached_property
     def typical_log_scales(self) -> Array:
         """Where the search for learned values starts: each prior's centre, in the units of the scaled data."""
-        values = np.array([scale.prior.form().centre for scale in self.scales])
+        values = np.array([scale.prior.log_scale_density().centre for scale in self.scales])
         spread = math.log(self.y.std() or 1.0) if self.data.classes is None and len(values) else 0.0
         if (index := self._scale_index.get("weights_0")) is not None:
             values[index] -= math.log(np.median(self.X.std(axis=0)) or 1.0)
@@ -144,16 +144,16 @@ class Problem:
             for block in self.blocks
         ]
 
-    def _stack(self, priors: list[Prior], parameters: Array) -> Form:
-        stacked = np.empty((len(Form._fields), self.n_parameters))
+    def _stack(self, priors: list[Prior], parameters: Array) -> Penalty:
+        stacked = np.empty((len(Penalty._fields), self.n_parameters))
         for block, prior in zip(self.blocks, priors, strict=True):
             theta = np.clip(parameters[block.span].reshape(block.shape), *prior.support)
-            for row, part in zip(stacked, prior.form(theta), strict=True):
+            for row, part in zip(stacked, prior.as_penalty(theta), strict=True):
                 row[block.span].reshape(block.shape)[...] = part
-        return Form(*stacked)
+        return Penalty(*stacked)
 
     @cached_property
-    def unit_form(self) -> Form:
+    def unit_penalty(self) -> Penalty:
         """The priors as arrays when every learned value is 1."""
         return self._stack(self.priors(np.zeros(len(self.scales))), np.zeros(self.n_parameters))
 
@@ -161,11 +161,11 @@ class Problem:
     def powers(self) -> Array:
         return np.array([scale.power for scale in self.scales], float)
 
-    def form(self, log_scales: Array, parameters: Array | None = None) -> Form:
+    def penalty(self, log_scales: Array, parameters: Array | None = None) -> Penalty:
         """The priors as arrays over all parameters. A user's own prior is matched at `parameters`."""
         if not self.closed_form and parameters is not None:
             return self._stack(self.priors(log_scales), parameters)
-        unit = self.unit_form
+        unit = self.unit_penalty
         if not self.scales:
             return unit
         factor = np.exp(np.append(self.powers * log_scales, 0.0))[self.owner]
@@ -174,7 +174,7 @@ class Problem:
     def energy(self, parameters: Array, log_scales: Array) -> float:
         """The penalty in nats."""
         if self.closed_form:
-            return float(self.form(log_scales).energy(parameters).sum())
+            return float(self.penalty(log_scales).energy(parameters).sum())
         pairs = zip(self.blocks, self.priors(log_scales), strict=True)
         return float(sum(prior.penalty(parameters[block.span].reshape(block.shape)).sum() for block, prior in pairs))
 

@@ -12,7 +12,7 @@ WAY_OUT = "Give them a proper prior, such as Gaussian(sd=10); fit_map works as i
 
 def flat_parameters(problem: Problem) -> Array:
     """Which parameters have a prior with infinite mass."""
-    a, b, _, low, high = problem.unit_form
+    a, b, _, low, high = problem.unit_penalty
     flat = (a == 0) & (b == 0) & np.isinf(high - low)
     for block in problem.blocks:
         flat[block.span] &= block.prior.closed_form
@@ -64,7 +64,7 @@ def separating_terms(problem: Problem) -> list[str]:
     inputs = inputs / np.maximum(np.abs(inputs).max(axis=0), 1e-300)
     logits = np.eye(n_outputs) if n_outputs > 1 else np.array([[0.0], [1.0]])
     codes = problem.y.astype(int)
-    low, high = problem.unit_form.low[flat], problem.unit_form.high[flat]
+    low, high = problem.unit_penalty.low[flat], problem.unit_penalty.high[flat]
     bounds = np.column_stack([np.where(np.isinf(low), -1, 0), np.where(np.isinf(high), 1, 0)])
     # If a few rows already overlap in every direction then all do, which spares a long table the full test.
     for stride in sorted({max(1, len(codes) // (50 * len(names))), 1}, reverse=True):
@@ -121,13 +121,13 @@ def _check_linear(problem: Problem, flat: Array) -> None:
 
 def _check_noise(problem: Problem) -> None:
     """A learned noise sd has no posterior if a linear model can fit more rows than it has terms exactly."""
-    root = problem.root
-    used = root[:, :-1][:, problem.owner != 0]  # a prior that is tied to the noise keeps the sd above zero
+    r_factor = problem.r_factor
+    used = r_factor[:, :-1][:, problem.owner != 0]  # a prior that is tied to the noise keeps the sd above zero
     norms = np.linalg.norm(used, axis=0)
     used = used / np.where(norms > 0, norms, 1)
-    solution, _, rank, _ = np.linalg.lstsq(used, root[:, -1])
-    exact = np.linalg.norm(used @ solution - root[:, -1]) < 1e-13 * np.linalg.norm(root[:, -1])
-    low, high = (bound[problem.owner != 0] for bound in problem.unit_form[3:])
+    solution, _, rank, _ = np.linalg.lstsq(used, r_factor[:, -1])
+    exact = np.linalg.norm(used @ solution - r_factor[:, -1]) < 1e-13 * np.linalg.norm(r_factor[:, -1])
+    low, high = (bound[problem.owner != 0] for bound in problem.unit_penalty[3:])
     solution = solution / np.where(norms > 0, norms, 1)
     if exact and rank < problem.n_rows and ((solution >= low) & (solution <= high)).all():
         raise ImproperPosteriorError(
@@ -150,7 +150,7 @@ def check_proper(problem: Problem) -> None:
     """Raise unless the posterior can be normalised."""
     flat = flat_parameters(problem) & ~anchors(problem)
     # A log-normal prior falls away faster than any likelihood can rise as the noise sd goes to zero.
-    can_collapse = problem.learns_noise and not problem.scales[0].prior.form().square
+    can_collapse = problem.learns_noise and not problem.scales[0].prior.log_scale_density().square
     if can_collapse and problem.likelihood.loss is Loss.STUDENT:
         _check_ties(problem)
     if problem.design.is_linear:

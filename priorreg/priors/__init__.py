@@ -1,6 +1,6 @@
 """Priors. Each one is defined once, and its penalty is its negative log density."""
 
-from priorreg.priors.base import Form, Prior
+from priorreg.priors.base import Penalty, Prior
 from priorreg.priors.elastic_net import ElasticNet
 from priorreg.priors.flat import Flat
 from priorreg.priors.gaussian import Gaussian
@@ -16,7 +16,7 @@ __all__ = [
     "L2",
     "ElasticNet",
     "Flat",
-    "Form",
+    "Penalty",
     "Gaussian",
     "HalfCauchy",
     "HalfNormal",

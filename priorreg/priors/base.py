@@ -9,7 +9,7 @@ from priorreg.arrays import Array
 from priorreg.priors.scales import ScalePrior
 
 
-class Form(NamedTuple):
+class Penalty(NamedTuple):
     """The density exp(-a·θ² - b·|θ| - c·θ) on [low, high]. Fields are numbers or arrays."""
 
     a: Any = 0.0
@@ -81,7 +81,7 @@ class Prior(ABC):
         above = np.where(theta < 0, np.minimum(above, 0), above)
         return (self.log_density(above) - self.log_density(below)) / (above - below)
 
-    def form(self, theta: Array) -> Form:
+    def as_penalty(self, theta: Array) -> Penalty:
         """A form that has this prior's gradient at `theta`, its kink at zero, and no less curvature."""
         low, high = self.support
         zero = np.zeros(np.shape(theta))
@@ -99,13 +99,13 @@ class Prior(ABC):
             secant = (-self.gradient(inner) - b * np.sign(inner)) / inner
             bend = (self.gradient(inner) - self.gradient(outer)) / (outer - inner)
         a = np.fmax(np.nan_to_num(np.fmax(secant, bend), posinf=0), 0) / 2
-        return Form(a, b, slope - 2 * a * theta, low, high)
+        return Penalty(a, b, slope - 2 * a * theta, low, high)
 
     def proximal(self, point: Array, step: Any) -> Array:
         """The minimiser of penalty(θ) + (θ - point)² / (2·step)."""
         theta = np.clip(point, *self.support)
         for _ in range(1 if self.closed_form else 200):
-            last, theta = theta, self.form(theta).proximal(point, step)
+            last, theta = theta, self.as_penalty(theta).proximal(point, step)
             if np.abs(theta - last).max(initial=0) < 1e-9:
                 break
         return theta

@@ -16,6 +16,8 @@ class ElasticNet(Shrinkage):
     sd: Any
     scale: Any
 
+    saved_as = "elastic_net: scale sd"
+
     def __post_init__(self) -> None:
         assign(self, sd=widths("ElasticNet sd", self.sd, learnable=False))
         assign(self, scale=widths("ElasticNet scale", self.scale, learnable=False))

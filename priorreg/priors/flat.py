@@ -10,6 +10,8 @@ from priorreg.priors.shrinkage import Shrinkage
 class Flat(Shrinkage):
     """No preference. It is improper, so the data alone must pin these parameters down."""
 
+    saved_as = "flat:"
+
     def coefficients(self) -> tuple[Any, Any]:
         return 0.0, 0.0
 

@@ -20,6 +20,7 @@ class Gaussian(Shrinkage):
     sd: Any = None
     per_input: bool = False
 
+    saved_as = "gaussian: per_input sd"
     scale_power = -2.0
 
     def __post_init__(self) -> None:

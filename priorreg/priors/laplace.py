@@ -22,6 +22,7 @@ class Laplace(Shrinkage):
     scale: Any = None
     per_input: bool = False
 
+    saved_as = "laplace: per_input scale sd"
     scale_power = -1.0
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ from priorreg.checks import positive
 from priorreg.values import assign
 
 
-class ScaleForm(NamedTuple):
+class LogScaleDensity(NamedTuple):
     """With d = log(scale) - centre, the log density of d is
 
     linear·d - normal·exp(2d) - cauchy·log(1 + exp(2d)) - square·d².
@@ -47,7 +47,7 @@ class ScalePrior(ABC):
             assign(self, **{field.name: value})
 
     @abstractmethod
-    def form(self) -> ScaleForm:
+    def log_scale_density(self) -> LogScaleDensity:
         """The density as numbers, for the kernel and the evidence."""
 
     @abstractmethod
@@ -71,8 +71,10 @@ class LogNormal(ScalePrior):
     median: float
     spread: float = 1.0
 
-    def form(self) -> ScaleForm:
-        return ScaleForm(math.log(self.median), square=0.5 / self.spread**2)
+    saved_as = "log_normal: median spread"
+
+    def log_scale_density(self) -> LogScaleDensity:
+        return LogScaleDensity(math.log(self.median), square=0.5 / self.spread**2)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
         return rng.lognormal(math.log(self.median), self.spread, shape)
@@ -89,8 +91,10 @@ class HalfNormal(ScalePrior):
 
     sd: float
 
-    def form(self) -> ScaleForm:
-        return ScaleForm(math.log(self.sd), linear=1.0, normal=0.5)
+    saved_as = "half_normal: sd"
+
+    def log_scale_density(self) -> LogScaleDensity:
+        return LogScaleDensity(math.log(self.sd), linear=1.0, normal=0.5)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
         return np.abs(rng.normal(0, self.sd, shape))
@@ -107,8 +111,10 @@ class HalfCauchy(ScalePrior):
 
     scale: float
 
-    def form(self) -> ScaleForm:
-        return ScaleForm(math.log(self.scale), linear=1.0, cauchy=1.0)
+    saved_as = "half_cauchy: scale"
+
+    def log_scale_density(self) -> LogScaleDensity:
+        return LogScaleDensity(math.log(self.scale), linear=1.0, cauchy=1.0)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
         return np.abs(self.scale * rng.standard_cauchy(shape))

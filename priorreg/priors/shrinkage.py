@@ -8,7 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import InputError
-from priorreg.priors.base import Form, Prior
+from priorreg.priors.base import Penalty, Prior
 from priorreg.priors.scales import LogNormal, ScalePrior
 from priorreg.values import freeze, short_repr
 
@@ -67,26 +67,26 @@ class Shrinkage(Prior):
     def __repr__(self) -> str:
         return short_repr(self)
 
-    def form(self, theta: Any = None) -> Form:
+    def as_penalty(self, theta: Any = None) -> Penalty:
         if self.is_strength or self.scale_prior(1.0) is not None:
             raise InputError(f"{self!r} has no fixed density yet; take the prior from a fit's `.model`.")
-        return Form(*self.coefficients(), 0.0, *self.support)
+        return Penalty(*self.coefficients(), 0.0, *self.support)
 
     def log_density(self, theta: Any, xp: Any = np) -> Any:
-        form = self.form()
-        inside = -form.energy(theta) - self._log_mass()
+        penalty = self.as_penalty()
+        inside = -penalty.energy(theta) - self._log_mass()
         where = np.where if xp is np else xp.switch
-        return where((theta >= form.low) & (theta <= form.high), inside, -np.inf)
+        return where((theta >= penalty.low) & (theta <= penalty.high), inside, -np.inf)
 
     def _log_mass(self) -> Any:
         return log_normaliser(*self.coefficients())
 
     def gradient(self, theta: Array) -> Array:
-        a, b = self.form()[:2]
+        a, b = self.as_penalty()[:2]
         return -2 * a * theta - b * np.sign(theta)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        a, b, _, low, high = self.form()
+        a, b, _, low, high = self.as_penalty()
         if np.any((a == 0) & (b == 0) & np.isinf(high - low)):
             raise InputError(f"{self!r} is flat, so nothing can be drawn from it; give a proper prior.")
         return self._draw(rng, shape)
@@ -99,7 +99,7 @@ class Shrinkage(Prior):
 
         a, b = (
             pt.as_tensor(np.asarray(x, float))
-            for x in (self if value is None else self.at(1.0)).form(np.zeros(shape))[:2]
+            for x in (self if value is None else self.at(1.0)).as_penalty(np.zeros(shape))[:2]
         )
         if value is not None:
             a, b = a * value**self.scale_power, b * value**self.scale_power

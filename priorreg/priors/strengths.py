@@ -39,6 +39,8 @@ class L2(Strength):
 
     strength: Any
 
+    saved_as = "l2: strength"
+
     def __post_init__(self) -> None:
         assign(self, strength=_checked("L2 strength", self.strength))
 
@@ -51,6 +53,8 @@ class L1(Strength):
     """Summed loss + strength·Σ|θ|: the lasso."""
 
     strength: Any
+
+    saved_as = "l1: strength"
 
     def __post_init__(self) -> None:
         assign(self, strength=_checked("L1 strength", self.strength))
@@ -65,6 +69,8 @@ class L1L2(Strength):
 
     l1: Any
     l2: Any
+
+    saved_as = "l1l2: l1 l2"
 
     def __post_init__(self) -> None:
         assign(self, l1=_checked("L1L2 l1", self.l1), l2=_checked("L1L2 l2", self.l2))

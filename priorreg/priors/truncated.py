@@ -22,6 +22,8 @@ class Truncated(Shrinkage):
     low: Any = -math.inf
     high: Any = math.inf
 
+    saved_as = "truncated: high low prior"
+
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Shrinkage) or np.isfinite(self.prior.support).any():
             raise InputError(f"Truncated prior is {self.prior!r}; give a built-in prior without bounds.")

@@ -28,6 +28,8 @@ class Uniform(Shrinkage):
     low: Any
     high: Any
 
+    saved_as = "uniform: high low"
+
     def __post_init__(self) -> None:
         advice = "a finite number, or use Truncated(Flat(), ...) for a bound on one side"
         assign(self, low=terms("Uniform low", self.low, advice, np.isfinite))

@@ -117,14 +117,14 @@ def prior_parts(fit: MapFit | None, posterior: Posterior | None) -> list[Part]:
     return [*parts, *_noise_sentence(either), *learned]
 
 
-class Terms(NamedTuple):
+class Coefficients(NamedTuple):
     """A linear model's coefficients, one for each input and output. `values` has shape (draw, term)."""
 
     names: list[str]
     values: Array
 
 
-def terms_of(fit: Fitted, scaled: bool = False) -> Terms:
+def terms_of(fit: Fitted, scaled: bool = False) -> Coefficients:
     """The coefficients in original units and then the intercepts, or the scaled weights alone."""
     design, lead = fit.design, fit.parameters.ndim - 1
     if design.sizes[-1] == 1:
@@ -139,7 +139,7 @@ def terms_of(fit: Fitted, scaled: bool = False) -> Terms:
         if design.function.bias or np.any(fit.intercept):  # centring the data brings one, even with no biases
             inputs.append("(intercept)")
             values = np.hstack([values, np.reshape(fit.intercept, (n_draws, -1))])
-    return Terms([name + output for name in inputs for output in outputs], values)
+    return Coefficients([name + output for name in inputs for output in outputs], values)
 
 
 def leading_terms(fit: MapFit | None, posterior: Posterior | None, most: int) -> Array:

@@ -12,7 +12,7 @@ from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.training.basins import deepen, explore
 from priorreg.training.evidence import Evidence
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from priorreg.training.polish import learn_scales
 from priorreg.training.starts import plain_start, random_start, start_width
 
@@ -33,17 +33,17 @@ class Start(NamedTuple):
 
 def inside(problem: Problem, theta: Array, margin: Array) -> Array:
     """Parameters moved at least a margin, or a tenth of the interval, from their bounds."""
-    low, high = problem.unit_form.low, problem.unit_form.high
+    low, high = problem.unit_penalty.low, problem.unit_penalty.high
     margin = np.minimum(margin, (high - low) / 10)
     return np.clip(theta, low + margin, high - margin)
 
 
-def linear_centre(problem: Problem) -> tuple[Landscape, Array]:
-    """A rough mode of a linear model, and its landscape at the learned values found."""
-    landscape = Landscape(problem, problem.typical_log_scales)
-    if landscape.has_kinks:
-        landscape.round_corners(0.1)
-    return landscape, learn_scales(Evidence(landscape), plain_start(problem), 12 if problem.scales else 1, [])
+def linear_centre(problem: Problem) -> tuple[Objective, Array]:
+    """A rough mode of a linear model, and its objective at the learned values found."""
+    objective = Objective(problem, problem.typical_log_scales)
+    if objective.has_kinks:
+        objective.round_corners(0.1)
+    return objective, learn_scales(Evidence(objective), plain_start(problem), 12 if problem.scales else 1, [])
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
@@ -67,11 +67,11 @@ def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: 
         for source, target in zip(sources, targets, strict=True):
             target[..., : source.shape[-1]] = source
     problem.design.unpack(theta)[1][-1][1] = found.log_scales[0]
-    theta = np.clip(theta, problem.unit_form.low, problem.unit_form.high)
-    landscape = Landscape(problem, problem.typical_log_scales)
+    theta = np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
+    objective = Objective(problem, problem.typical_log_scales)
     if problem.scales:
-        Evidence(landscape).settle(theta, 0.2)
-    return Start(theta, landscape.log_scales, found.work)
+        Evidence(objective).settle(theta, 0.2)
+    return Start(theta, objective.log_scales, found.work)
 
 
 def network_start(problem: Problem, seed: int, chain: int, budget: float) -> Start:
@@ -80,7 +80,7 @@ def network_start(problem: Problem, seed: int, chain: int, budget: float) -> Sta
     descend = _mean_first if problem.likelihood.loss is Loss.VARYING else _descended
     theta, log_scales, work = descend(problem, rng, chain, budget)
     # A mode has dead nodes, whose weights would drag a learned scale towards zero.
-    form = problem.form(log_scales, theta)
-    width = 1 / np.sqrt(2 * form.a + form.b**2 + 1e-2)
+    penalty = problem.penalty(log_scales, theta)
+    width = 1 / np.sqrt(2 * penalty.a + penalty.b**2 + 1e-2)
     theta = np.where(np.abs(theta) < 0.01 * width, 0.1 * width * rng.standard_normal(len(theta)), theta)
     return Start(inside(problem, theta, 0.01 * width), log_scales, work)

@@ -32,7 +32,7 @@ def _failure(name: str, draws: Array) -> Finding | None:
     return None
 
 
-def _mixing(draws: Array) -> tuple[float | None, float | None]:
+def _r_hat_and_ess(draws: Array) -> tuple[float | None, float | None]:
     """The worst rank-normalised split R-hat and bulk effective sample size, over quantities that vary."""
     from arviz_stats.base import array_stats
 
@@ -81,16 +81,16 @@ def diagnose(
     n_draws, n_divergent = shape[0] * shape[1], 0 if diverging is None else int(np.sum(diverging))
     failures = [found for name, draws in groups.items() if (found := _failure(name, draws))]
     if failures:
-        r_hat = _mixing(groups["predictions"])[0] if failures[0].code == "stuck" else None
+        r_hat = _r_hat_and_ess(groups["predictions"])[0] if failures[0].code == "stuck" else None
         return Diagnostics("failed", r_hat, None, n_divergent, n_draws, tuple(failures[:1]))
     if independent:
         exact = Finding("exact", "pass", f"All {n_draws:,} draws are exact and independent.")
         return Diagnostics("converged", None, float(n_draws), 0, n_draws, (exact,))
 
-    mixing = {name: _mixing(draws) for name, draws in groups.items()}
+    convergence = {name: _r_hat_and_ess(draws) for name, draws in groups.items()}
     findings = [
         _agreement(name, *numbers, PREDICTION_LIMITS if name == "predictions" else OTHER_LIMITS)
-        for name, numbers in mixing.items()
+        for name, numbers in convergence.items()
     ]
     if diverging is not None:
         message = f"{n_divergent:,} of {n_draws:,} draws diverge"
@@ -100,4 +100,4 @@ def diagnose(
         else:
             findings.append(Finding("divergences", "pass", f"{message}."))
     status = "converged" if all(finding.outcome == "pass" for finding in findings) else "approximate"
-    return Diagnostics(status, *mixing["predictions"], n_divergent, n_draws, tuple(findings))
+    return Diagnostics(status, *convergence["predictions"], n_divergent, n_draws, tuple(findings))

@@ -12,7 +12,7 @@ GRID_POINTS = 2001
 
 
 def is_exact(problem: Problem) -> bool:
-    gaussian = problem.closed_form and problem.unit_form.is_gaussian
+    gaussian = problem.closed_form and problem.unit_penalty.is_gaussian
     return bool(problem.is_least_squares and gaussian and len(problem.scales) == problem.learns_noise)
 
 
@@ -24,10 +24,10 @@ class _Conjugate:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        precision, tied = 2 * problem.unit_form.a + anchors(problem), problem.owner == 0
+        precision, tied = 2 * problem.unit_penalty.a + anchors(problem), problem.owner == 0
         self.reference = problem.noise_sd(problem.typical_log_scales)
-        rows = np.vstack([problem.root[:, :-1], np.diag(np.sqrt(precision))[tied]])
-        targets = np.append(problem.root[:, -1], np.zeros(tied.sum()))
+        rows = np.vstack([problem.r_factor[:, :-1], np.diag(np.sqrt(precision))[tied]])
+        targets = np.append(problem.r_factor[:, -1], np.zeros(tied.sum()))
         fixed = np.diag(np.sqrt(precision))[~tied & (precision > 0)] * self.reference
         q, r = np.linalg.qr(np.vstack([rows, fixed]))
         left, cosines, right = np.linalg.svd(q[: len(rows)], full_matrices=len(rows) < len(r))
@@ -42,9 +42,9 @@ class _Conjugate:
         """The log posterior density of the log noise sd."""
         variance = np.exp(2 * log_sd)[:, None]
         precision = self.data / variance + self.prior
-        stress = (self.misfit + (self.projected**2 * self.prior / precision).sum(axis=1)) / variance[:, 0]
-        own = self.problem.scales[0].prior.form().log_density(log_sd)
-        return own - self.n_terms * log_sd - (stress + np.log(precision).sum(axis=1)) / 2
+        chi_square = (self.misfit + (self.projected**2 * self.prior / precision).sum(axis=1)) / variance[:, 0]
+        own = self.problem.scales[0].prior.log_scale_density().log_density(log_sd)
+        return own - self.n_terms * log_sd - (chi_square + np.log(precision).sum(axis=1)) / 2
 
     def noise_grid(self) -> tuple[Array, Array]:
         """The distribution function of the log noise sd, on a grid that has closed in on its mass."""

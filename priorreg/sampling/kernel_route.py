@@ -13,7 +13,7 @@ from priorreg.sampling.batch import Batch, Run, join
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.nuts import load_nutpie, run_chain
 from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision, prior_sds, step_work
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 #: Single precision is tried if its error in the log density has an sd below the first of these, in nats, at the
 #: start. Its draws are kept if that sd is below the second over all of them; otherwise they are made again.
@@ -34,12 +34,12 @@ class Chain(NamedTuple):
 
 
 def _linear_chains(problem: Problem, seed: int, n_chains: int) -> list[Chain]:
-    landscape, theta = linear_centre(problem)
-    log_scales, curvature = landscape.log_scales, landscape.curvature(theta)
+    objective, theta = linear_centre(problem)
+    log_scales, curvature = objective.log_scales, objective.curvature(theta)
     theta = inside(problem, theta, 0.5 / np.sqrt(curvature.diagonal + prior_precision(problem, log_scales) + 1e-100))
     how = parametrise(problem, theta, log_scales, curvature)
     centre = Target(problem, in_double(how)).position(theta, log_scales)
-    spread = np.where(np.arange(len(centre)) < len(theta), 1e-3 if how.mixing is None else 1.0, 0.1)
+    spread = np.where(np.arange(len(centre)) < len(theta), 1e-3 if how.whitening is None else 1.0, 0.1)
     rngs = (np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains))
     return [Chain(how, centre + spread * rng.standard_normal(len(centre))) for rng in rngs]
 
@@ -48,7 +48,7 @@ def _network_chain(problem: Problem, seed: int, index: int, budget: float) -> tu
     theta, log_scales, work = network_start(problem, seed, index, budget)
     how = plain_choice(problem)
     if len(problem.scales) > problem.learns_noise:
-        how = parametrise(problem, theta, log_scales, Landscape(problem, log_scales).curvature(theta))
+        how = parametrise(problem, theta, log_scales, Objective(problem, log_scales).curvature(theta))
     return Chain(how, Target(problem, in_double(how)).position(theta, log_scales)), work
 
 
@@ -57,7 +57,7 @@ def _rounding_error(single: Target, double: Target, position: Array, rng: np.ran
     return float(np.std(single.expand(nearby, rng)[1] - double.expand(nearby, rng)[1]))
 
 
-def _unstretched(target: Target) -> Array:
+def _centring_jacobian(target: Target) -> Array:
     """What each log scale would add to the log density if its parameters were wholly non-centred.
 
     Chains choose their own centring, and their densities can be compared only in the same coordinates.
@@ -65,7 +65,7 @@ def _unstretched(target: Target) -> Array:
     problem = target.problem
     counts = np.bincount(problem.owner[: target.n_sampled] + 1, minlength=len(problem.scales) + 1)[1:]
     counts[: int(problem.learns_noise)] = 0
-    return counts * (1 - target.stretch)
+    return counts * (1 - target.noncentring)
 
 
 def _pilot(target: Target, position: Array, seed: int) -> tuple[Array, float, float]:
@@ -107,7 +107,7 @@ def _advance(
         target, position, how = double, positions[-1], in_double(how)
         run = run._replace(max_depth=run.max_depth - run.is_capped)
     del stats["logp"]
-    log_density += positions[:, double.n_sampled :] @ _unstretched(double)
+    log_density += positions[:, double.n_sampled :] @ _centring_jacobian(double)
     is_cut = is_short and np.median(stats["n_steps"]) >= 2**run.max_depth - 1
     stats = {name: values[None] for name, values in (stats | {"lp": log_density}).items()}
     batch = Batch(parameters[None], positions[None, :, double.n_sampled :], stats, work, bool(is_cut))

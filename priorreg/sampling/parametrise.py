@@ -12,7 +12,7 @@ from priorreg.model.propriety import anchors
 from priorreg.training.curvature import Curvature, LocalGaussian, cholesky
 
 #: The widest last hidden layer, and the most linear terms, for which dense algebra at each step pays.
-WIDEST_COLLAPSE, MOST_MIXED = 64, 1000
+WIDEST_COLLAPSE, MOST_WHITENED = 64, 1000
 
 
 def plain_choice(problem: Problem) -> Parametrisation:
@@ -24,12 +24,12 @@ def plain_choice(problem: Problem) -> Parametrisation:
     return Parametrisation(np.float64 if problem.is_least_squares else np.float32, collapse)
 
 
-def is_mixed(problem: Problem) -> bool:
-    return problem.design.is_linear and problem.n_parameters <= MOST_MIXED
+def is_whitened(problem: Problem) -> bool:
+    return problem.design.is_linear and problem.n_parameters <= MOST_WHITENED
 
 
 def step_work(problem: Problem, how: Parametrisation) -> float:
-    return gradient_work(problem, single=how.dtype == np.float32, collapse=how.collapse, mixed=is_mixed(problem))
+    return gradient_work(problem, single=how.dtype == np.float32, collapse=how.collapse, whitened=is_whitened(problem))
 
 
 def in_double(how: Parametrisation) -> Parametrisation:
@@ -37,45 +37,47 @@ def in_double(how: Parametrisation) -> Parametrisation:
 
 
 def prior_precision(problem: Problem, log_scales: Array) -> Array:
-    form = problem.form(log_scales)
-    return 2 * form.a + form.b**2 / 2 + anchors(problem)
+    penalty = problem.penalty(log_scales)
+    return 2 * penalty.a + penalty.b**2 / 2 + anchors(problem)
 
 
 def prior_sds(problem: Problem, log_scales: Array) -> Array:
     """Roughly, and at most 10."""
-    widths = problem.unit_form.high - problem.unit_form.low
+    widths = problem.unit_penalty.high - problem.unit_penalty.low
     return 1 / np.sqrt(prior_precision(problem, log_scales) + 12 / widths**2 + 1e-2)
 
 
-def _stretch(problem: Problem, curvature: Curvature, precision: Array, collapse: bool) -> Array:
+def _noncentring(problem: Problem, curvature: Curvature, precision: Array, collapse: bool) -> Array:
     """Parameters that the data pin down stay centred; those that the prior rules move with their scale."""
     slots, n_slots = problem.owner + 1, len(problem.scales) + 1
     if n_slots == 1 + problem.learns_noise:
         return np.zeros(n_slots - 1)
     vague = precision * LocalGaussian(curvature, precision, np.ones(len(precision), bool)).variances
     share = np.bincount(slots, vague, n_slots) / np.maximum(np.bincount(slots, minlength=n_slots), 1)
-    stretch = np.minimum(2 * share, 1)
-    stretch[1 : 1 + problem.learns_noise] = 0
+    noncentring = np.minimum(2 * share, 1)
+    noncentring[1 : 1 + problem.learns_noise] = 0
     if collapse:
-        stretch[slots[problem.design.offsets[-2] :]] = 0
-    return stretch[1:]
+        noncentring[slots[problem.design.offsets[-2] :]] = 0
+    return noncentring[1:]
 
 
 def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Curvature) -> Parametrisation:
     """For a chain near `theta`. A linear model's coordinates make its posterior near a standard normal."""
     how, precision = plain_choice(problem), prior_precision(problem, log_scales)
-    how = dataclasses.replace(how, stretch=(stretch := _stretch(problem, curvature, precision, how.collapse)))
-    if not is_mixed(problem):
+    how = dataclasses.replace(
+        how, noncentring=(noncentring := _noncentring(problem, curvature, precision, how.collapse))
+    )
+    if not is_whitened(problem):
         return how
-    low, high = problem.unit_form.low, problem.unit_form.high
+    low, high = problem.unit_penalty.low, problem.unit_penalty.high
     nearest = np.minimum(theta - low, high - theta)
     bounded = np.isfinite(nearest)
-    slope = np.exp(np.append(stretch * log_scales, 0.0))[problem.owner]  # of each parameter in its coordinate
+    slope = np.exp(np.append(noncentring * log_scales, 0.0))[problem.owner]  # of each parameter in its coordinate
     slope[bounded] = (np.where(np.isinf(low), -nearest, nearest)[bounded]) * (
         1 - nearest[bounded] / (high - low)[bounded]
     )
     hessian = (curvature.dense + np.diag(precision)) * slope * slope[:, None] + np.diag(0.5 * bounded)
     factor, scaling = cholesky(hessian[::-1, ::-1])  # reversed, so that the inverse root is lower triangular
-    mixing = np.tril((scaling[:, None] * np.linalg.inv(factor).T)[::-1, ::-1])
+    whitening = np.tril((scaling[:, None] * np.linalg.inv(factor).T)[::-1, ::-1])
     shift = Target(problem, in_double(how)).coordinates(theta, log_scales)
-    return dataclasses.replace(how, shift=shift, mixing=mixing)
+    return dataclasses.replace(how, shift=shift, whitening=whitening)

@@ -35,7 +35,7 @@ def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed
         if not flat[block.span].any():
             parameters[:, block.span] = prior.draw(rng, (draws, *block.shape)).reshape(draws, -1)
     # An energy that is multiplied by k is the same prior narrowed by √k if Gaussian, or by k if Laplace.
-    a, b = problem.unit_form[:2]
+    a, b = problem.unit_penalty[:2]
     factors = np.exp(np.pad(log_scales * problem.powers, ((0, 0), (0, 1))))[:, problem.owner]
     parameters /= factors ** np.where(b > 0, 1.0, 0.5)
     for index, block in enumerate(problem.blocks):

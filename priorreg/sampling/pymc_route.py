@@ -27,11 +27,11 @@ class PymcRoute:
         self.model = build(problem)
         self.step_work = STEP_WORK + 4 * gradient_work(problem, single=False)
         if problem.design.is_linear:
-            landscape, theta = linear_centre(problem)
-            margin = 0.5 / np.sqrt(landscape.curvature(theta).diagonal + 1)
+            objective, theta = linear_centre(problem)
+            margin = 0.5 / np.sqrt(objective.curvature(theta).diagonal + 1)
             rngs = (np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains))
             nudged = (theta + margin * rng.standard_normal(len(theta)) for rng in rngs)
-            self.starts = [(inside(problem, theta, margin), landscape.log_scales) for theta in nudged]
+            self.starts = [(inside(problem, theta, margin), objective.log_scales) for theta in nudged]
         else:
             self.starts = [network_start(problem, seed, chain, budget / n_chains)[:2] for chain in range(n_chains)]
 

@@ -15,7 +15,7 @@ from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import separating_terms
 from priorreg.results.map_fit import MapFit
 from priorreg.training.evidence import Evidence
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 #: A fit has converged when no more than this many nats of log posterior are left to gain.
 TOLERANCE = 1e-3
@@ -26,11 +26,11 @@ PROBE_STEPS = 300
 SPIKE_DEPTH = math.log(300)
 
 
-def _probe(landscape: Landscape, theta: Array) -> float:
+def _probe(objective: Objective, theta: Array) -> float:
     """The gain from descending afresh after a nudge, which also tips a fit off a saddle."""
-    form = landscape.problem.unit_form
-    nudged = np.clip(theta + 1e-5 * np.random.default_rng(0).standard_normal(len(theta)), form.low, form.high)
-    return landscape.value(theta) - landscape.descend(nudged, PROBE_STEPS, 1e-10)[1]
+    penalty = objective.problem.unit_penalty
+    nudged = np.clip(theta + 1e-5 * np.random.default_rng(0).standard_normal(len(theta)), penalty.low, penalty.high)
+    return objective.value(theta) - objective.descend(nudged, PROBE_STEPS, 1e-10)[1]
 
 
 def history_of(problem: Problem, path: list[Array], log_scales: Array) -> dict[str, Array]:
@@ -40,23 +40,22 @@ def history_of(problem: Problem, path: list[Array], log_scales: Array) -> dict[s
 
 
 def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **details: Any) -> MapFit:
-    """Test parameters at the learned values of the evidence's landscape. `details` are `MapFit` fields."""
-    landscape, problem = evidence.landscape, evidence.problem
-    log_scales, design = landscape.log_scales, problem.design
-    if not np.isfinite(theta).all() or not math.isfinite(landscape.value(theta)):
+    """Test parameters at the learned values of the evidence's objective. `details` are `MapFit` fields."""
+    objective, problem = evidence.objective, evidence.problem
+    log_scales, design = objective.log_scales, problem.design
+    if not np.isfinite(theta).all() or not math.isfinite(objective.value(theta)):
         raise FitError("The objective is not finite. Scale the data, or narrow the prior.")
     theta = design.with_centred_intercepts(theta) + 0.0  # adding zero turns -0.0 into 0.0
-    curvature = landscape.curvature(theta)
+    curvature = objective.curvature(theta)
     evidence.measure(theta, curvature)
-    form = problem.unit_form
-    if ((theta < form.low) | (theta > form.high)).any():
+    if ((theta < problem.unit_penalty.low) | (theta > problem.unit_penalty.high)).any():
         excess = math.inf
-    elif landscape.has_kinks:
-        excess = _probe(landscape, theta)
+    elif objective.has_kinks:
+        excess = _probe(objective, theta)
     else:
-        excess = landscape.newton(theta, curvature, damping=0.0 if design.is_linear else 1e-9)[1]
+        excess = objective.newton(theta, curvature, damping=0.0 if design.is_linear else 1e-9)[1]
         if probe and not design.is_linear:
-            excess = max(excess, _probe(landscape, theta))
+            excess = max(excess, _probe(objective, theta))
     notes = details.pop("notes", ())
     if design.is_linear and problem.likelihood.loss is Loss.CLASSES and (terms := separating_terms(problem)):
         excess = math.inf
@@ -81,9 +80,9 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         n_rows=problem.n_rows,
         loss=loss,
         penalty=penalty,
-        converged=bool(excess <= (KINKED_TOLERANCE if landscape.has_kinks else TOLERANCE)),
+        converged=bool(excess <= (KINKED_TOLERANCE if objective.has_kinks else TOLERANCE)),
         excess=max(excess, 0.0),
-        subgradient=-landscape.subgradient(theta),
+        subgradient=-objective.subgradient(theta),
         n_effective=evidence.n_effective,
         log_evidence=evidence.log_evidence,
         notes=notes,
@@ -113,9 +112,9 @@ def check_same_rows(problem: Problem, fit: MapFit) -> None:
 def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) -> MapFit:
     """A `MapFit` for parameters found elsewhere, with any learned values set by the evidence there."""
     with one_blas_thread():
-        evidence = Evidence(Landscape(problem, problem.typical_log_scales))
+        evidence = Evidence(Objective(problem, problem.typical_log_scales))
         evidence.settle(theta)
-        history = history_of(problem, [theta], evidence.landscape.log_scales)
+        history = history_of(problem, [theta], evidence.objective.log_scales)
         return record_fit(evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes)
 
 

@@ -7,7 +7,7 @@ from priorreg.jobs import Progress, run_jobs
 from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.training.evidence import Evidence
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 #: Starts that end within this many nats of the best count as having reached it.
 SAME_VALUE = 0.01
@@ -17,12 +17,12 @@ N_BATCHES = 8
 CLEAR_GAIN = 15.0
 
 
-def _explorer(problem: Problem, log_scales: Array) -> Landscape:
+def _explorer(problem: Problem, log_scales: Array) -> Objective:
     """Single precision is enough to find a basin."""
-    landscape = Landscape(problem, log_scales).coarse()
+    objective = Objective(problem, log_scales).coarse()
     if problem.likelihood.loss is Loss.ABSOLUTE:
-        landscape.round_corners(0.1)
-    return landscape
+        objective.round_corners(0.1)
+    return objective
 
 
 def explore(
@@ -35,35 +35,35 @@ def explore(
     log_scales = problem.typical_log_scales.copy()
     # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
     log_scales += [-1.0 * (widening > 0) if scale.name == "noise_sd" else widening for scale in problem.scales]
-    landscape = _explorer(problem, log_scales)
-    evidence = Evidence(landscape)
+    objective = _explorer(problem, log_scales)
+    evidence = Evidence(objective)
     visited = []
     for _ in range(n_updates):
-        theta, log_scales = landscape.descend(theta, steps, 1e-4)[0], landscape.log_scales
-        moved = evidence.update(theta, landscape.curvature(theta))
+        theta, log_scales = objective.descend(theta, steps, 1e-4)[0], objective.log_scales
+        moved = evidence.update(theta, objective.curvature(theta))
         visited.append((theta, log_scales, evidence.score))
         if moved < 0.03:
             break
-    return max(visited, key=lambda found: found[2]) if best else (theta, landscape.log_scales, evidence.score)
+    return max(visited, key=lambda found: found[2]) if best else (theta, objective.log_scales, evidence.score)
 
 
 def deepen(problem: Problem, theta: Array, log_scales: Array, n_rounds: int, steps: int) -> tuple[Array, Array, int]:
     """Go on from what `explore` found while each round gains clearly. Returns the rounds that did, too."""
-    landscape = _explorer(problem, log_scales)
-    evidence = Evidence(landscape)
+    objective = _explorer(problem, log_scales)
+    evidence = Evidence(objective)
     for done in range(n_rounds):
-        before = landscape.value(theta)
-        theta, after = landscape.descend(theta, steps, CLEAR_GAIN / steps)
+        before = objective.value(theta)
+        theta, after = objective.descend(theta, steps, CLEAR_GAIN / steps)
         if before - after < CLEAR_GAIN:
-            return theta, landscape.log_scales, done
+            return theta, objective.log_scales, done
         if problem.scales:
-            evidence.update(theta, landscape.curvature(theta))
-    return theta, landscape.log_scales, n_rounds
+            evidence.update(theta, objective.curvature(theta))
+    return theta, objective.log_scales, n_rounds
 
 
 def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
-    landscape = _explorer(problem, log_scales)
-    return [landscape.descend(theta, steps, 1e-5) for theta in starts]
+    objective = _explorer(problem, log_scales)
+    return [objective.descend(theta, steps, 1e-5) for theta in starts]
 
 
 def race(

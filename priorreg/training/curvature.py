@@ -27,21 +27,21 @@ def cholesky(matrix: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Curvature:
-    """A matrix H, held whole or, when it is large and of low rank, as a root with H = root @ root.T."""
+    """A matrix H, held whole or, when it is large and of low rank, as a factor F with H = F @ F.T."""
 
     matrix: Array
-    is_root: bool = False
+    is_low_rank: bool = False
 
     @cached_property
     def diagonal(self) -> Array:
-        return np.einsum("pr,pr->p", self.matrix, self.matrix) if self.is_root else np.diag(self.matrix)
+        return np.einsum("pr,pr->p", self.matrix, self.matrix) if self.is_low_rank else np.diag(self.matrix)
 
     @cached_property
     def dense(self) -> Array:
-        return self.matrix @ self.matrix.T if self.is_root else self.matrix
+        return self.matrix @ self.matrix.T if self.is_low_rank else self.matrix
 
     def times(self, vector: Array) -> Array:
-        return self.matrix @ (vector @ self.matrix if self.is_root else vector)
+        return self.matrix @ (vector @ self.matrix if self.is_low_rank else vector)
 
 
 class LocalGaussian:
@@ -49,11 +49,11 @@ class LocalGaussian:
 
     def __init__(self, curvature: Curvature, precision: Array, free: Array) -> None:
         self.curvature, self.free = curvature, free
-        if curvature.is_root:
+        if curvature.is_low_rank:
             floor = 1e-8 * curvature.diagonal[free]
             self._scaling = 1 / np.sqrt(np.maximum(np.maximum(precision[free], floor), 1e-100))
-            self._root = curvature.matrix[free] * self._scaling[:, None]
-            inner = self._root.T @ self._root + np.eye(self._root.shape[1])
+            self._low_rank = curvature.matrix[free] * self._scaling[:, None]
+            inner = self._low_rank.T @ self._low_rank + np.eye(self._low_rank.shape[1])
             self._factor = linalg.cholesky(inner, lower=True, check_finite=False)
         else:
             whole = curvature.matrix.copy() if free.all() else curvature.matrix[np.ix_(free, free)]
@@ -73,27 +73,29 @@ class LocalGaussian:
     def solve(self, vector: Array) -> Array:
         """The covariance times a vector."""
         scaled = vector[self.free] * self._scaling
-        if self.curvature.is_root:
-            scaled -= self._root @ linalg.cho_solve((self._factor, True), scaled @ self._root, check_finite=False)
+        if self.curvature.is_low_rank:
+            scaled -= self._low_rank @ linalg.cho_solve(
+                (self._factor, True), scaled @ self._low_rank, check_finite=False
+            )
         elif len(scaled):
             scaled = linalg.cho_solve((self._factor, True), scaled, check_finite=False)
         return self._scatter(scaled * self._scaling)
 
     @cached_property
     def _whitened(self) -> Array:
-        if self.curvature.is_root:
-            return linalg.solve_triangular(self._factor, self._root.T, lower=True, check_finite=False)
+        if self.curvature.is_low_rank:
+            return linalg.solve_triangular(self._factor, self._low_rank.T, lower=True, check_finite=False)
         return linalg.lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
 
     @cached_property
     def variances(self) -> Array:
         squares = np.einsum("rp,rp->p", self._whitened, self._whitened)
-        return self._scatter((np.maximum(1 - squares, 0) if self.curvature.is_root else squares) * self._scaling**2)
+        return self._scatter((np.maximum(1 - squares, 0) if self.curvature.is_low_rank else squares) * self._scaling**2)
 
     def covariance(self) -> Array:
         """As a matrix over all parameters, zero for those held still."""
         inner = self._whitened.T @ self._whitened
-        if self.curvature.is_root:
+        if self.curvature.is_low_rank:
             inner = np.eye(len(inner)) - inner
         inner *= self._scaling * self._scaling[:, None]
         if self.free.all():

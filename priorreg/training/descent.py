@@ -15,7 +15,7 @@ from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
 from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
 from priorreg.training.history import Recorder
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from priorreg.training.polish import mode_depends_on_scales
 from priorreg.training.rules import RULES
 from priorreg.training.search import start_from
@@ -31,10 +31,10 @@ class _Reviews:
     """What happens now and then during descent: learned values move, and training may find that it is done."""
 
     def __init__(self, evidence: Evidence, n_steps: int, ends_at_mode: bool) -> None:
-        self.evidence, self.landscape = evidence, evidence.landscape
+        self.evidence, self.objective = evidence, evidence.objective
         self.n_steps, self.ends_at_mode, self.next_step = n_steps, ends_at_mode, 0
-        self.learning = mode_depends_on_scales(self.landscape)
-        self.best = -math.inf, self.landscape.log_scales
+        self.learning = mode_depends_on_scales(self.objective)
+        self.best = -math.inf, self.objective.log_scales
 
     def hold(self, step: int, theta: Array) -> bool:
         """Whether training is done."""
@@ -44,20 +44,20 @@ class _Reviews:
         return self.ends_at_mode and step > 0 and not self.learning and self._is_mode(theta)
 
     def _learn(self, step: int, theta: Array) -> None:
-        landscape, evidence, log_scales = self.landscape, self.evidence, self.landscape.log_scales
-        moved = evidence.update(theta, landscape.curvature(theta))
+        objective, evidence, log_scales = self.objective, self.evidence, self.objective.log_scales
+        moved = evidence.update(theta, objective.curvature(theta))
         self.learning = moved > 1e-4 and step < 0.6 * self.n_steps
         self.best = max(self.best, (evidence.score, log_scales), key=lambda found: found[0])
-        if not landscape.problem.design.is_linear and evidence.score < self.best[0] - 5 * EVIDENCE_DRIFT:
-            self.learning, landscape.log_scales = False, self.best[1]  # see `polish.climb_evidence`
+        if not objective.problem.design.is_linear and evidence.score < self.best[0] - 5 * EVIDENCE_DRIFT:
+            self.learning, objective.log_scales = False, self.best[1]  # see `polish.climb_evidence`
 
     def _is_mode(self, theta: Array) -> bool:
-        landscape = self.landscape
-        if landscape.has_kinks:
+        objective = self.objective
+        if objective.has_kinks:
             return False
-        if landscape.problem.learns_noise and not mode_depends_on_scales(landscape):
-            self.evidence.update(theta, landscape.curvature(theta))
-        return landscape.newton(theta, landscape.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000
+        if objective.problem.learns_noise and not mode_depends_on_scales(objective):
+            self.evidence.update(theta, objective.curvature(theta))
+        return objective.newton(theta, objective.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000
 
 
 def _descend(
@@ -137,16 +137,16 @@ def train(
     every = max(1, min(n_steps // 1000, 100)) if record_every is None else count("record_every", record_every)
     rng = np.random.default_rng(seed)
     theta = random_start(problem, rng, START_WIDTH) if start is None else start_from(problem, start)
-    landscape = Landscape(problem, problem.typical_log_scales)
-    evidence, recorder = Evidence(landscape), Recorder(landscape, validation, patience, drop_missing)
-    stepper = Stepper(landscape, theta, rule, size, schedule, batch_size, rng)
+    objective = Objective(problem, problem.typical_log_scales)
+    evidence, recorder = Evidence(objective), Recorder(objective, validation, patience, drop_missing)
+    stepper = Stepper(objective, theta, rule, size, schedule, batch_size, rng)
     reviews = _Reviews(evidence, n_steps, ends_at_mode=steps is None)
 
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         called_off = _descend(stepper, reviews, recorder, min(every, recorder.patience), callback, progress)
         if recorder.best is not None:
-            theta, landscape.log_scales = recorder.best.parameters, recorder.best.log_scales
-        if not mode_depends_on_scales(landscape):
+            theta, objective.log_scales = recorder.best.parameters, recorder.best.log_scales
+        if not mode_depends_on_scales(objective):
             evidence.settle(theta)
         fit = record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
     if called_off or patience is not None:

@@ -10,10 +10,10 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.model.propriety import anchors
-from priorreg.priors.scales import ScaleForm
+from priorreg.priors.scales import LogScaleDensity
 from priorreg.priors.shrinkage import log_normaliser
 from priorreg.training.curvature import Curvature, LocalGaussian
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 #: A learned noise sd stays above this share of the target's size, where rounding takes over.
 NOISE_FLOOR = 1e-11
@@ -26,10 +26,12 @@ LONGEST_MOVE = 3.0
 class Evidence:
     """The Gaussian approximation around a mode, carried from one update to the next."""
 
-    def __init__(self, landscape: Landscape) -> None:
-        self.landscape, self.problem = landscape, landscape.problem
-        forms = np.array([scale.prior.form() for scale in self.problem.scales]).reshape(-1, len(ScaleForm._fields))
-        self._scale_priors = ScaleForm(*forms.T)
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.problem = objective, objective.problem
+        densities = np.array([scale.prior.log_scale_density() for scale in self.problem.scales]).reshape(
+            -1, len(LogScaleDensity._fields)
+        )
+        self._scale_priors = LogScaleDensity(*densities.T)
         self._anchors = anchors(self.problem)
         size = np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)
         self.least_log_sd = math.log(NOISE_FLOOR * size)
@@ -42,48 +44,48 @@ class Evidence:
         return self.log_evidence + float(self._scale_priors.log_density(self._scored_at).sum())
 
     def measure(self, theta: Array, curvature: Curvature) -> tuple[Array, Array]:
-        """Set `n_effective` and `log_evidence`. The evidence's slope in each log value is stress - count."""
-        problem, self._scored_at = self.problem, self.landscape.log_scales
-        form = problem.form(self._scored_at, theta)
-        value, gradient, stress = self.landscape.log_likelihood(theta)
-        free = (theta > form.low) & (theta < form.high)
-        kinked = form.b > 0
+        """Set `n_effective` and `log_evidence`. The evidence's slope in each log value is chi_square - count."""
+        problem, self._scored_at = self.problem, self.objective.log_scales
+        penalty = problem.penalty(self._scored_at, theta)
+        value, gradient, chi_square = self.objective.log_likelihood(theta)
+        free = (theta > penalty.low) & (theta < penalty.high)
+        kinked = penalty.b > 0
         if self._xi is None:
-            self._xi = np.sqrt(theta**2 + 1 / np.maximum(curvature.diagonal + 2 * form.a + form.b**2, 1e-100))
-        from_l1 = form.b / self._xi
+            self._xi = np.sqrt(theta**2 + 1 / np.maximum(curvature.diagonal + 2 * penalty.a + penalty.b**2, 1e-100))
+        from_l1 = penalty.b / self._xi
         # A box counts as a Gaussian of its own variance, which matters only where the data say little.
-        precision = 2 * form.a + from_l1 + self._anchors + 12 / (form.high - form.low) ** 2
+        precision = 2 * penalty.a + from_l1 + self._anchors + 12 / (penalty.high - penalty.low) ** 2
         local = LocalGaussian(curvature, precision, free)
         mean, moved = theta, 0.0
         if kinked.any():
-            stationary = gradient + form.least_subgradient(theta, -gradient)
-            shift = local.solve(stationary - form.c - (2 * form.a + from_l1) * theta)
+            stationary = gradient + penalty.least_subgradient(theta, -gradient)
+            shift = local.solve(stationary - penalty.c - (2 * penalty.a + from_l1) * theta)
             mean, moved = theta + shift, float(stationary @ shift - shift @ curvature.times(shift) / 2)
         determined = np.clip(1 - precision * local.variances, 0, 1) * free
         self.n_effective = float(determined.sum())
-        if curvature.is_root or not precision.all():  # flat directions that the data miss are not determined
+        if curvature.is_low_rank or not precision.all():  # flat directions that the data miss are not determined
             self.n_effective = min(self.n_effective, float(problem.n_rows * problem.design.sizes[-1]))
 
-        bound = (form.a + from_l1 / 2) * mean**2 + form.c * mean + form.b * self._xi / 2
-        widths = form.high - form.low
-        normalisers = np.where(np.isfinite(widths) & (form.a + form.b == 0), np.log(widths), 0.0)
-        normalisers = normalisers + log_normaliser(form.a + self._anchors / 2, form.b)
+        bound = (penalty.a + from_l1 / 2) * mean**2 + penalty.c * mean + penalty.b * self._xi / 2
+        widths = penalty.high - penalty.low
+        normalisers = np.where(np.isfinite(widths) & (penalty.a + penalty.b == 0), np.log(widths), 0.0)
+        normalisers = normalisers + log_normaliser(penalty.a + self._anchors / 2, penalty.b)
         volume = (free.sum() * math.log(2 * math.pi) - local.log_determinant) / 2
         # From a bound, the density reaches as far as the least of the box, its slope and its curvature allow.
-        slopes = gradient - 2 * form.a * theta - form.c - form.b * np.sign(theta)
-        reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * form.a + from_l1) / math.pi
+        slopes = gradient - 2 * penalty.a * theta - penalty.c - penalty.b * np.sign(theta)
+        reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * penalty.a + from_l1) / math.pi
         volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + self._constant()
         self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
 
         slots, n_slots = problem.owner + 1, len(problem.scales) + 1
-        share = (form.a + from_l1) / np.where(precision > 0, precision, 1) * -np.append(0.0, problem.powers)[slots]
-        stresses = np.bincount(slots, share * precision * mean**2, n_slots)[1:]
+        share = (penalty.a + from_l1) / np.where(precision > 0, precision, 1) * -np.append(0.0, problem.powers)[slots]
+        chi_squares = np.bincount(slots, share * precision * mean**2, n_slots)[1:]
         counts = np.bincount(slots, share * determined, n_slots)[1:]
         if problem.learns_noise:
-            stresses[0] += stress - 2 * min(moved, stress / 4)
+            chi_squares[0] += chi_square - 2 * min(moved, chi_square / 4)
             counts[0] += problem.n_rows - self.n_effective
-        return stresses, counts
+        return chi_squares, counts
 
     def _constant(self) -> float:
         """What the kernel leaves out of the log-likelihood, and the change to the target's units."""
@@ -93,29 +95,32 @@ class Evidence:
         return problem.n_rows * (per_row - math.log(problem.design.scaler.y_scale))
 
     def update(self, theta: Array, curvature: Curvature) -> float:
-        """Move the landscape's learned values one step, and return the longest move of a logarithm."""
-        stresses, counts = self.measure(theta, curvature)
-        now = self.landscape.log_scales
+        """Move the objective's learned values one step, and return the longest move of a logarithm."""
+        chi_squares, counts = self.measure(theta, curvature)
+        now = self.objective.log_scales
         if not len(now):
             return 0.0
         move = np.zeros(len(now))
         for _ in range(40):  # Newton's method: each slope falls as its value rises
-            stress, (own, bend) = stresses * np.exp(-2 * move), self._scale_priors.derivatives(now + move)
-            step = (stress - counts + own) / np.maximum(2 * stress - bend, 1e-12)
+            chi_square, (own, bend) = chi_squares * np.exp(-2 * move), self._scale_priors.derivatives(now + move)
+            step = (chi_square - counts + own) / np.maximum(2 * chi_square - bend, 1e-12)
             last, move = move, (move + step.clip(-0.5, 0.5)).clip(-LONGEST_MOVE, LONGEST_MOVE)
             if np.abs(move - last).max(initial=0.0) < 1e-5:
                 break
         new = now + move
         if self.problem.learns_noise:
             new[0] = max(new[0], self.least_log_sd)
-        self.landscape.log_scales = new
+        self.objective.log_scales = new
         return float(np.abs(new - now).max(initial=0.0))
 
     def settle(self, theta: Array, tolerance: float = 1e-4) -> None:
         """Update until nothing moves, with the parameters held still."""
-        landscape = self.landscape
-        unit, unit_sd = landscape.curvature(theta), landscape.sd
+        objective = self.objective
+        unit, unit_sd = objective.curvature(theta), objective.sd
         for _ in range(100):
-            ratio = unit_sd / landscape.sd
-            if self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_root), unit.is_root)) < tolerance:
+            ratio = unit_sd / objective.sd
+            if (
+                self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_low_rank), unit.is_low_rank))
+                < tolerance
+            ):
                 break

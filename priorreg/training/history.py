@@ -9,7 +9,7 @@ from priorreg.arrays import Array
 from priorreg.checks import count
 from priorreg.errors import FitError, InputError
 from priorreg.model.held_out import labelled_rows
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 
 class Checkpoint(NamedTuple):
@@ -22,15 +22,15 @@ class Checkpoint(NamedTuple):
 class Recorder:
     """Keeps the losses per row and, with `patience`, the `best` point by validation loss."""
 
-    def __init__(self, landscape: Landscape, validation: Any, patience: int | None, drop_missing: bool) -> None:
+    def __init__(self, objective: Objective, validation: Any, patience: int | None, drop_missing: bool) -> None:
         if patience is not None and validation is None:
             raise InputError("Early stopping needs held-out rows; give validation=(X, y) with `patience`.")
-        self.landscape, self.held_out = landscape, None
+        self.objective, self.held_out = objective, None
         self.patience = math.inf if patience is None else count("patience", patience)
         self.rows: list[list[Any]] = []
         self.best: Checkpoint | None = None
         if validation is not None:
-            design = landscape.problem.design
+            design = objective.problem.design
             rows = labelled_rows("validation", design, validation, drop_missing)
             self.held_out = design.scaler.inputs(rows.X), design.scale_target(rows.y)
 
@@ -38,14 +38,14 @@ class Recorder:
         """Add an entry, unless this step has one."""
         if self.rows and self.rows[-1][0] == step:
             return
-        problem, log_scales = self.landscape.problem, self.landscape.log_scales
-        outputs = None if problem.design.is_linear else self.landscape.kernel.outputs(theta[None])[0]
+        problem, log_scales = self.objective.problem, self.objective.log_scales
+        outputs = None if problem.design.is_linear else self.objective.kernel.outputs(theta[None])[0]
         row = [step, *np.divide(problem.losses(theta, log_scales, outputs), problem.n_rows)]
         if not np.isfinite(row).all() or (self.rows and row[1] > 1e12 * (1 + abs(self.rows[0][1]))):
             raise FitError(f"Training diverged by step {step:,}; lower `step_size`, or leave it out.")
         if self.held_out is not None:
             inputs, y = self.held_out
-            loss = problem.likelihood.summed_loss(problem.design.outputs(theta, inputs), y, self.landscape.sd) / len(y)
+            loss = problem.likelihood.summed_loss(problem.design.outputs(theta, inputs), y, self.objective.sd) / len(y)
             row.append(loss)
             if self.patience < math.inf and (self.best is None or loss < self.best.validation_loss):
                 self.best = Checkpoint(loss, step, theta.copy(), log_scales)

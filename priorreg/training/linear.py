@@ -5,23 +5,23 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.model.likelihoods import Loss
-from priorreg.priors import Form
+from priorreg.priors import Penalty
 from priorreg.training.curvature import Curvature, LocalGaussian
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 
 #: A Newton step that gains fewer nats than this ends the search.
 NEGLIGIBLE = 1e-13
 
 
-def _least_squares(landscape: Landscape, form: Form, theta: Array, free: Array) -> Array:
+def _least_squares(objective: Objective, penalty: Penalty, theta: Array, free: Array) -> Array:
     """The step to the exact mode over the free terms, without squaring the condition number.
 
     Where flat terms are collinear it is the shortest such step.
     """
-    root = landscape.problem.root / landscape.sd
-    ridge = np.sqrt(2 * form.a[free])
-    matrix = np.vstack([root[:, :-1][:, free], np.diag(ridge)[ridge > 0]])
-    misfit = np.concatenate([root[:, -1] - root[:, :-1] @ theta, -(ridge * theta[free])[ridge > 0]])
+    r_factor = objective.problem.r_factor / objective.sd
+    ridge = np.sqrt(2 * penalty.a[free])
+    matrix = np.vstack([r_factor[:, :-1][:, free], np.diag(ridge)[ridge > 0]])
+    misfit = np.concatenate([r_factor[:, -1] - r_factor[:, :-1] @ theta, -(ridge * theta[free])[ridge > 0]])
     norms = np.linalg.norm(matrix, axis=0)
     norms[norms == 0] = 1
     step = np.zeros(len(theta))
@@ -29,34 +29,34 @@ def _least_squares(landscape: Landscape, form: Form, theta: Array, free: Array) 
     return step
 
 
-def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start: Array) -> Array:
-    """The minimum of the form's energy plus a quadratic with this curvature, and this gradient at `start`.
+def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty, start: Array) -> Array:
+    """The minimum of the penalty's energy plus a quadratic with this curvature, and this gradient at `start`.
 
     Coordinate descent finds which terms are free, and solves over those finish what it is slow at.
     """
-    if form.is_gaussian:
-        local = LocalGaussian(curvature, 2 * form.a, np.ones(len(start), bool))
+    if penalty.is_gaussian:
+        local = LocalGaussian(curvature, 2 * penalty.a, np.ones(len(start), bool))
         theta = start
         for _ in range(3):  # repeating the solve removes the jitter that lets a singular matrix factorise
-            theta = theta - local.solve(gradient + curvature.times(theta - start) + 2 * form.a * theta + form.c)
+            theta = theta - local.solve(gradient + curvature.times(theta - start) + 2 * penalty.a * theta + penalty.c)
         return theta
     from priorreg.kernel.descent import coordinate_descent
 
-    hessian = curvature.dense + np.diag(2 * form.a)
-    whole, l1_only = Curvature(hessian), form._replace(a=0.0, c=0.0)
-    at_start = gradient + 2 * form.a * start + form.c
+    hessian = curvature.dense + np.diag(2 * penalty.a)
+    whole, l1_only = Curvature(hessian), penalty._replace(a=0.0, c=0.0)
+    at_start = gradient + 2 * penalty.a * start + penalty.c
     theta, value = start, np.inf
     for attempt in range(200):
         # Long runs of sweeps let in many collinear terms, which the solves must then drop one at a time.
-        sweeps = 50 if attempt == 0 and not start[form.b > 0].any() else 2
-        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), form, theta, sweeps)
+        sweeps = 50 if attempt == 0 and not start[penalty.b > 0].any() else 2
+        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), penalty, theta, sweeps)
         for _ in range(len(theta) + 1):
             stop_if_abandoned()
-            free = form.free(theta)
+            free = penalty.free(theta)
             least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
             step = -LocalGaussian(whole, np.zeros(len(theta)), free).solve(least)
-            low = np.where((form.b > 0) & (theta > 0), np.maximum(form.low, 0), form.low)
-            high = np.where((form.b > 0) & (theta < 0), np.minimum(form.high, 0), form.high)
+            low = np.where((penalty.b > 0) & (theta > 0), np.maximum(penalty.low, 0), penalty.low)
+            high = np.where((penalty.b > 0) & (theta < 0), np.minimum(penalty.high, 0), penalty.high)
             wall = np.where(step > 0, high, low)
             room = np.divide(wall - theta, step, out=np.full(len(step), np.inf), where=step != 0)
             length = min(room.min(), 1.0)
@@ -64,47 +64,47 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, form: Form, start
             if length == 1:
                 break
         slope = at_start + hessian @ (theta - start)
-        last, value = value, (at_start + slope) @ (theta - start) / 2 + form.b @ np.abs(theta)
+        last, value = value, (at_start + slope) @ (theta - start) / 2 + penalty.b @ np.abs(theta)
         settled = l1_only.least_subgradient(theta, slope) ** 2 <= NEGLIGIBLE * whole.diagonal
-        if settled[~form.free(theta)].all() or last - value <= 1e-15 * abs(value):
+        if settled[~penalty.free(theta)].all() or last - value <= 1e-15 * abs(value):
             break
     return theta
 
 
-def linear_mode(landscape: Landscape, theta: Array) -> Array:
-    """The mode at the landscape's learned values, by proximal Newton steps from `theta`."""
-    problem = landscape.problem
-    value = landscape.value(theta)
+def linear_mode(objective: Objective, theta: Array) -> Array:
+    """The mode at the objective's learned values, by proximal Newton steps from `theta`."""
+    problem = objective.problem
+    value = objective.value(theta)
     for _ in range(200):
         stop_if_abandoned()
-        form = problem.form(landscape.log_scales, theta)
-        curvature = landscape.curvature(theta, local=True)
-        target = _minimise_quadratic(curvature, -landscape.log_likelihood(theta)[1], form, theta)
-        theta, new_value = landscape.backtrack(theta, value, target)
+        penalty = problem.penalty(objective.log_scales, theta)
+        curvature = objective.curvature(theta, local=True)
+        target = _minimise_quadratic(curvature, -objective.log_likelihood(theta)[1], penalty, theta)
+        theta, new_value = objective.backtrack(theta, value, target)
         value, gain = new_value, value - new_value
-        small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * landscape.rounding)
+        small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
         if gain <= small or (problem.is_least_squares and problem.closed_form):
             break
         if (
             gain < 1e-3
             and problem.likelihood.loss is Loss.CLASSES
-            and not landscape.newton(theta, curvature)[1] > NEGLIGIBLE
+            and not objective.newton(theta, curvature)[1] > NEGLIGIBLE
         ):
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
     return theta
 
 
-def refine(landscape: Landscape, theta: Array) -> Array:
+def refine(objective: Objective, theta: Array) -> Array:
     """Recover the digits that normal equations lose on an ill-conditioned least-squares problem."""
-    problem = landscape.problem
-    form = problem.form(landscape.log_scales, theta)
-    if not (problem.is_least_squares and problem.closed_form) or form.b.any():
+    problem = objective.problem
+    penalty = problem.penalty(objective.log_scales, theta)
+    if not (problem.is_least_squares and problem.closed_form) or penalty.b.any():
         return theta
-    free, curvature = form.free(theta), landscape.curvature(theta)
-    variances = LocalGaussian(curvature, 2 * form.a, free).variances
-    if (variances * (curvature.diagonal + 2 * form.a)).max() < 1e4:
+    free, curvature = penalty.free(theta), objective.curvature(theta)
+    variances = LocalGaussian(curvature, 2 * penalty.a, free).variances
+    if (variances * (curvature.diagonal + 2 * penalty.a)).max() < 1e4:
         return theta
     refined = np.where(free, 0.0, theta)
     for _ in range(2):
-        refined = refined + _least_squares(landscape, form, refined, free)
-    return refined if (form.free(refined) == free).all() else theta
+        refined = refined + _least_squares(objective, penalty, refined, free)
+    return refined if (penalty.free(refined) == free).all() else theta

@@ -15,7 +15,7 @@ from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
 from priorreg.training.basins import explore, race
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from priorreg.training.polish import ROUND_STEPS, mode_depends_on_scales, polish
 from priorreg.training.starts import plain_start, random_start, start_width
 
@@ -32,9 +32,9 @@ def _finish(
     problem: Problem, theta: Array, log_scales: Array, n_rounds: int, seed: int, n_starts: int = 1, n_best: int = 1
 ) -> tuple[MapFit, float]:
     """The fit, and its evidence times the priors of its learned values."""
-    landscape = Landscape(problem, log_scales)
-    theta, evidence, path = polish(landscape, theta, n_rounds)
-    history = history_of(problem, path[-1:] if problem.design.is_linear else path, landscape.log_scales)
+    objective = Objective(problem, log_scales)
+    theta, evidence, path = polish(objective, theta, n_rounds)
+    history = history_of(problem, path[-1:] if problem.design.is_linear else path, objective.log_scales)
     fit = record_fit(evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed)
     return fit, evidence.score
 
@@ -89,7 +89,7 @@ def find_mode(
             points[0] = start
         candidates, finished = [log_scales], []
         varying = problem.likelihood.loss is Loss.VARYING
-        if varying or mode_depends_on_scales(Landscape(problem, log_scales)):
+        if varying or mode_depends_on_scales(Objective(problem, log_scales)):
             n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
             widenings: tuple[float, ...] = (-1.0, -0.25, 0.5) if varying else (0.5, -0.5, 1.25, 2.0)
             tasks = [
@@ -115,7 +115,7 @@ def start_from(problem: Problem, start: Any) -> Array:
     layers = (start.weights, start.biases) if isinstance(start, MapFit) else start
     if not isinstance(layers, tuple | list) or len(layers) != 2:
         raise InputError("start must be a MapFit, or a pair (weights, biases) of lists by layer.")
-    return np.clip(problem.design.pack(*layers), problem.unit_form.low, problem.unit_form.high)
+    return np.clip(problem.design.pack(*layers), problem.unit_penalty.low, problem.unit_penalty.high)
 
 
 def fit_map(

@@ -23,7 +23,7 @@ def plain_start(problem: Problem) -> Array:
     if problem.data.classes is None:
         intercepts = problem.design.unpack(theta)[1][-1]
         intercepts[0], intercepts[1:] = problem.y.mean(), math.log(problem.y.std() or 1.0)
-    return np.clip(theta, problem.unit_form.low, problem.unit_form.high)
+    return np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
 
 
 def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Array:
@@ -51,4 +51,4 @@ def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Ar
         if problem.data.classes is None:
             weights[-1][:, 1:] = 0.01 * rng.normal(size=weights[-1][:, 1:].shape)
         biases[-1] -= (values @ weights[-1]).mean(axis=0)
-    return np.clip(theta, problem.unit_form.low, problem.unit_form.high)
+    return np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)

@@ -9,7 +9,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.problem import Problem
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from priorreg.training.rules import Plain
 
 
@@ -83,13 +83,13 @@ class _Gradient:
         return self.kernel.evaluate(state.parameters * mask, log_sd)[1] * mask / len(y)
 
 
-def _stable_step(landscape: Landscape, theta: Array) -> float:
+def _stable_step(objective: Objective, theta: Array) -> float:
     """One over the largest curvature of the loss per row."""
-    curvature, direction = landscape.curvature(theta), np.random.default_rng(0).standard_normal(len(theta))
+    curvature, direction = objective.curvature(theta), np.random.default_rng(0).standard_normal(len(theta))
     for _ in range(20):
         direction = curvature.times(direction / (np.linalg.norm(direction) + 1e-300))
-    problem = landscape.problem
-    return problem.n_rows / (np.linalg.norm(direction) * problem.loss_per_nat(landscape.log_scales) + 1e-300)
+    problem = objective.problem
+    return problem.n_rows / (np.linalg.norm(direction) * problem.loss_per_nat(objective.log_scales) + 1e-300)
 
 
 class Stepper:
@@ -97,7 +97,7 @@ class Stepper:
 
     def __init__(
         self,
-        landscape: Landscape,
+        objective: Objective,
         theta: Array,
         rule: Plain,
         size: float | None,
@@ -105,18 +105,18 @@ class Stepper:
         batch_size: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self.landscape, self.problem, self.rule, self.schedule = landscape, landscape.problem, rule, schedule
+        self.objective, self.problem, self.rule, self.schedule = objective, objective.problem, rule, schedule
         self.size, self.is_automatic = size or rule.default_size, size is None and rule.feels_curvature
         self.state, self.gradient = TrainingState(self.problem, theta), _Gradient(self.problem)
         self.batches = _batches(self.problem, batch_size, rng)
 
     def adapt(self) -> None:
-        """Take up the landscape's learned values and curvature. Call it before the first step, and when they move."""
-        landscape, theta = self.landscape, self.state.parameters
+        """Take up the objective's learned values and curvature. Call it before the first step, and when they move."""
+        objective, theta = self.objective, self.state.parameters
         if self.is_automatic:
-            self.size = min(self.rule.default_size, _stable_step(landscape, theta))
-        self.unit, self.log_sd = self.problem.loss_per_nat(landscape.log_scales), math.log(landscape.sd)
-        self.form = self.problem.form(landscape.log_scales, theta)
+            self.size = min(self.rule.default_size, _stable_step(objective, theta))
+        self.unit, self.log_sd = self.problem.loss_per_nat(objective.log_scales), math.log(objective.sd)
+        self.penalty = self.problem.penalty(objective.log_scales, theta)
 
     def take(self, step: int, callback: Callable[[TrainingState], bool | None] | None) -> bool:
         """Take a step and return True, unless the callback ends training."""
@@ -127,6 +127,6 @@ class Stepper:
             return False
         size = self.size * self.schedule(step) if self.schedule else self.size
         point, length = self.rule.move(theta, self.gradient(state, targets, self.log_sd) * -self.unit, size)
-        form = self.form if problem.closed_form else problem.form(self.landscape.log_scales, theta)
-        theta[:] = form.proximal(point, length * (self.unit / problem.n_rows))
+        penalty = self.penalty if problem.closed_form else problem.penalty(self.objective.log_scales, theta)
+        theta[:] = penalty.proximal(point, length * (self.unit / problem.n_rows))
         return True

@@ -45,7 +45,7 @@ def test_help_loads_nothing_heavier_than_numpy():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:training_part", "priorreg.interop.storage:_seal"])
+@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:training_part", "priorreg.interop.storage.netcdf:_seal"])
 def test_ctrl_c_ends_the_process_and_leaves_no_file(stage, table):
     Path("fit.nc").write_text("old")
     command = [sys.executable, "-c", STALLED, stage, *QUICK.split(), "--save", "fit.nc"]

@@ -8,7 +8,7 @@ from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.activations import ACTIVATIONS
 from priorreg.model.problem import bind
 from priorreg.sampling.pymc_model import variable_name
-from priorreg.training.landscape import Landscape
+from priorreg.training.objective import Objective
 from samples import Student, table
 
 FIXED = [
@@ -37,7 +37,7 @@ CASES += [(pr.Model(pr.Network(()), pr.Gaussian([1, np.inf, 3]), scaling="none")
 
 
 def random_point(problem, rng):
-    low, high = problem.unit_form.low, problem.unit_form.high
+    low, high = problem.unit_penalty.low, problem.unit_penalty.high
     theta = rng.uniform(np.maximum(low, -1), np.minimum(high, 1))
     return theta, problem.typical_log_scales + 0.3 * rng.normal(size=len(problem.scales))
 
@@ -89,8 +89,8 @@ def test_trainer_kernel_and_pymc_agree(model, n_classes):
         theta[-1] *= not problem.shares_intercepts  # the one intercept that samplers anchor
         _, without, wanted_gradient = reference(target.position(theta, log_scales))
         ours.append(-sum(problem.losses(theta, log_scales)) / problem.loss_per_nat(log_scales)), theirs.append(without)
-        if np.isinf([problem.unit_form.low, problem.unit_form.high]).all():
-            gradient = -Landscape(problem, log_scales).subgradient(theta)
+        if np.isinf([problem.unit_penalty.low, problem.unit_penalty.high]).all():
+            gradient = -Objective(problem, log_scales).subgradient(theta)
             np.testing.assert_allclose(gradient, wanted_gradient[: len(theta)], atol=1e-9 * np.abs(gradient).max())
     assert_one_constant(ours, theirs)
 
@@ -99,9 +99,9 @@ def test_a_users_prior_agrees_with_pymc():
     problem = bind(pr.Model(NET, Student(0.5), likelihood=pr.GaussianNoise(1)), *table())
     reference, none = pymc_density(problem), np.empty(0)
     points = np.random.default_rng(0).normal(size=(4, problem.n_parameters))
-    landscape = Landscape(problem, none)
-    assert_one_constant([-landscape.value(theta) for theta in points], [reference(theta)[1] for theta in points])
-    np.testing.assert_allclose(-landscape.subgradient(points[0]), reference(points[0])[2], atol=1e-7)
+    objective = Objective(problem, none)
+    assert_one_constant([-objective.value(theta) for theta in points], [reference(theta)[1] for theta in points])
+    np.testing.assert_allclose(-objective.subgradient(points[0]), reference(points[0])[2], atol=1e-7)
 
 
 def test_pymc_variables_have_the_promised_names_and_shapes():
@@ -114,8 +114,10 @@ def test_pymc_variables_have_the_promised_names_and_shapes():
 @pytest.mark.parametrize("function", [pr.Network((3, 9), "tanh"), pr.Network((11,), "relu", bias=False)])
 def test_collapsed_density_is_the_integral_over_the_last_layer(n_rows, function):
     problem, rng = bind(pr.Model(function), *table(n_rows)), np.random.default_rng(1)
-    stretch = np.r_[0, rng.uniform(size=len(problem.scales) - 2), 0]
-    whole, collapsed = (Target(problem, Parametrisation(collapse=flag, stretch=stretch)) for flag in (False, True))
+    noncentring = np.r_[0, rng.uniform(size=len(problem.scales) - 2), 0]
+    whole, collapsed = (
+        Target(problem, Parametrisation(collapse=flag, noncentring=noncentring)) for flag in (False, True)
+    )
     last = np.arange(collapsed.n_sampled, problem.n_parameters)
     ours, theirs = [], []
     for _ in range(3):

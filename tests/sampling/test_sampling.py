@@ -95,7 +95,7 @@ def test_few_draws_from_short_trajectories_are_thinned_from_more(monkeypatch):
 
 def test_chains_that_are_centred_differently_agree_on_the_log_density(monkeypatch):
     shares = iter([0.2, 0.5, 0.8, 1.0])
-    monkeypatch.setattr(parametrise, "_stretch", lambda *_: np.array([0, 1, 1, 0]) * next(shares))
+    monkeypatch.setattr(parametrise, "_noncentring", lambda *_: np.array([0, 1, 1, 0]) * next(shares))
     X, y = table(30, 2, noise=5)
     found = pr.sample_posterior(pr.Model(pr.Network((3,)), pr.Gaussian(pr.LogNormal(0.2, 0.1))), X, y, seed=0, n_jobs=1)
     assert np.ptp(found.sample_stats["lp"].mean(axis=1)) < 1

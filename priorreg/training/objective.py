@@ -15,16 +15,16 @@ from priorreg.training.curvature import Curvature, LocalGaussian
 if TYPE_CHECKING:
     from priorreg.kernel.likelihood import Kernel
 
-#: A network with more parameters than this has its curvature held as a root, of at most `ROOT_RANK` columns.
+#: With more parameters than this, a network has its curvature held as a factor of at most `SKETCH_RANK` columns.
 DENSE_PARAMETERS = 1500
-ROOT_RANK = 1000
+SKETCH_RANK = 1000
 #: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 1.0
 #: How far a Newton step is trusted to move a hidden bias.
 BIAS_REACH = 10.0
 
 
-class Landscape:
+class Objective:
     """Holds buffers, so use one for each thread. `log_scales` may be reassigned as the evidence moves."""
 
     def __init__(self, problem: Problem, log_scales: Array, dtype: Any = np.float64) -> None:
@@ -38,11 +38,11 @@ class Landscape:
 
         return Kernel.of(self.problem, self.dtype)
 
-    def coarse(self) -> "Landscape":
-        """This landscape in single precision, unless the data are badly scaled or nearly free of noise."""
+    def coarse(self) -> "Objective":
+        """This objective in single precision, unless the data are badly scaled or nearly free of noise."""
         if not (self.problem.is_well_scaled and self.sd > 1e-3):
             return self
-        return Landscape(self.problem, self.log_scales, np.float32)
+        return Objective(self.problem, self.log_scales, np.float32)
 
     @property
     def sd(self) -> float:
@@ -67,9 +67,13 @@ class Landscape:
         if (point := (theta.tobytes(), sd, self.rounding)) == self._last[0]:
             return self._last[1]
         if problem.is_least_squares:
-            residuals = (problem.root[:, -1] - problem.root[:, :-1] @ theta) / sd
-            stress = float(residuals @ residuals)
-            found = -stress / 2 - problem.n_rows * math.log(sd), residuals @ problem.root[:, :-1] / sd, stress
+            residuals = (problem.r_factor[:, -1] - problem.r_factor[:, :-1] @ theta) / sd
+            chi_square = float(residuals @ residuals)
+            found = (
+                -chi_square / 2 - problem.n_rows * math.log(sd),
+                residuals @ problem.r_factor[:, :-1] / sd,
+                chi_square,
+            )
         else:
             value, gradient = self.kernel.evaluate(theta, math.log(sd))
             found = value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows
@@ -82,27 +86,31 @@ class Landscape:
 
     def subgradient(self, theta: Array) -> Array:
         """The smallest one."""
-        return self.problem.form(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
+        return self.problem.penalty(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
 
     def curvature(self, theta: Array, *, local: bool = False) -> Curvature:
         """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
         problem, size = self.problem, len(theta)
         if problem.is_least_squares:
-            root = problem.root[:, :-1].T / self.sd
-            return Curvature(root, True) if 2 * root.shape[1] < size and size > 200 else Curvature(root @ root.T)
+            r_factor = problem.r_factor[:, :-1].T / self.sd
+            return (
+                Curvature(r_factor, True)
+                if 2 * r_factor.shape[1] < size and size > 200
+                else Curvature(r_factor @ r_factor.T)
+            )
         outputs = self.kernel.outputs(theta[None])[0]
-        roots = problem.likelihood.information_roots(outputs, self.sd)
+        factors = problem.likelihood.information_factors(outputs, self.sd)
         if local and self.rounding:
             z = (problem.y - outputs[:, 0]) / self.sd
-            roots = roots * (2 * (z * z + self.rounding**2))[:, None] ** -0.25
-        pieces = (piece for root in roots for piece in self.kernel.jacobians(theta, root))
-        rank = roots.shape[0] * roots.shape[1]
-        if 2 * rank < size or (rank <= ROOT_RANK and size > DENSE_PARAMETERS):
+            factors = factors * (2 * (z * z + self.rounding**2))[:, None] ** -0.25
+        pieces = (piece for r_factor in factors for piece in self.kernel.jacobians(theta, r_factor))
+        rank = factors.shape[0] * factors.shape[1]
+        if 2 * rank < size or (rank <= SKETCH_RANK and size > DENSE_PARAMETERS):
             return Curvature(np.hstack(list(pieces)).astype(float), True)
         if size <= DENSE_PARAMETERS or (problem.design.is_linear and size <= 4 * DENSE_PARAMETERS):
             return Curvature(sum((piece @ piece.T for piece in pieces), np.zeros((size, size))))
         # Columns with random signs are added into a few, which keeps H's expectation and its leading part.
-        rng, width = np.random.default_rng(0), min(ROOT_RANK, 50_000_000 // size)
+        rng, width = np.random.default_rng(0), min(SKETCH_RANK, 50_000_000 // size)
         sketch, place = np.zeros((size, width)), 0
         for piece in pieces:
             stop_if_abandoned()
@@ -114,16 +122,16 @@ class Landscape:
 
     def newton(self, theta: Array, curvature: Curvature, damping: float = 0.0) -> tuple[LocalGaussian, float]:
         """The local Gaussian over the parameters that can move, and the gain that its Newton step promises."""
-        form, least = self.problem.form(self.log_scales, theta), self.subgradient(theta)
+        penalty, least = self.problem.penalty(self.log_scales, theta), self.subgradient(theta)
         # An L1 term has no curvature, but no step under it can gain more than it takes to reach zero.
-        reach = np.abs(theta) + 1 / np.where(form.b > 0, form.b, 1.0)
-        precision = 2 * form.a + damping * curvature.diagonal
+        reach = np.abs(theta) + 1 / np.where(penalty.b > 0, penalty.b, 1.0)
+        precision = 2 * penalty.a + damping * curvature.diagonal
         if not self.problem.design.is_linear:
-            precision = precision + 0.1 * form.b / reach + 1 / (form.high - form.low) ** 2
+            precision = precision + 0.1 * penalty.b / reach + 1 / (penalty.high - penalty.low) ** 2
             # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
             for biases in self.problem.design.unpack(precision)[1][:-1]:
                 np.maximum(biases, BIAS_REACH**-2, out=biases)
-        local = LocalGaussian(curvature, precision, form.free(theta) | (least != 0))
+        local = LocalGaussian(curvature, precision, penalty.free(theta) | (least != 0))
         return local, float(least @ local.solve(least)) / 2
 
     @cached_property
@@ -142,15 +150,15 @@ class Landscape:
 
         problem, log_sd = self.problem, math.log(self.sd)
         metric = self.plain_metric if metric is None else metric
-        stretch = max(20, int(UNBROKEN_WORK / gradient_work(problem, single=self.dtype == np.float32)))
+        chunk = max(20, int(UNBROKEN_WORK / gradient_work(problem, single=self.dtype == np.float32)))
         if not problem.closed_form:  # a user's own prior is matched afresh as the parameters move
-            stretch = min(stretch, 100)
-        value = self.value(theta) if steps > stretch or not problem.closed_form else math.inf
-        for done in range(0, steps, stretch):
+            chunk = min(chunk, 100)
+        value = self.value(theta) if steps > chunk or not problem.closed_form else math.inf
+        for done in range(0, steps, chunk):
             stop_if_abandoned()
-            form = problem.form(self.log_scales, theta)
+            penalty = problem.penalty(self.log_scales, theta)
             moved, new_value = quasi_newton(
-                self.kernel, log_sd, form, theta, min(stretch, steps - done), tolerance, metric
+                self.kernel, log_sd, penalty, theta, min(chunk, steps - done), tolerance, metric
             )
             if not problem.closed_form:
                 moved, new_value = self.backtrack(theta, value, moved)

@@ -9,7 +9,7 @@ GRAM_CONDITION = 1e5
 QR_ROWS = 8192
 
 
-def triangular_root(X: Array, y: Array, ones: bool) -> Array:
+def r_factor(X: Array, y: Array, ones: bool) -> Array:
     """R with RᵀR = AᵀA for A = [X, 1, y], or [X, y]. It has no more rows than A has rows or columns."""
     n_rows, n_inputs = X.shape
     extra = np.column_stack([np.ones(n_rows), y]) if ones else y[:, None]
@@ -21,9 +21,9 @@ def triangular_root(X: Array, y: Array, ones: bool) -> Array:
             spectrum = np.linalg.eigvalsh(gram / norms / norms[:, None])
             if spectrum[-1] < GRAM_CONDITION * spectrum[0]:
                 return np.linalg.cholesky(gram).T
-    root = np.empty((0, n_inputs + extra.shape[1]))
+    factor = np.empty((0, n_inputs + extra.shape[1]))
     step = max(QR_ROWS, 4 * n_inputs)
     for start in range(0, n_rows, step):
         rows = np.hstack([X[start : start + step], extra[start : start + step]])
-        root = np.asarray(np.linalg.qr(np.vstack([root, rows]), mode="r"))
-    return root
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, rows]), mode="r"))
+    return factor

@@ -20,13 +20,12 @@ from priorreg.comparison.result import Comparison
 from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path
-from priorreg.interop.codec import RESULTS, Decoder, Encoder
+from priorreg.interop.storage.codec import RESULTS, Decoder, Encoder
+from priorreg.interop.storage.record import FORMAT_VERSION
 from priorreg.priors import Prior
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
-#: Goes up whenever a saved class gains, loses or renames a field.
-FORMAT_VERSION = 1
 _VERSION_ATTRIBUTE = "priorreg_format_version"
 _SEAL = b"priorreg sha256 "
 _SEAL_SIZE = len(_SEAL) + hashlib.sha256().digest_size
@@ -103,7 +102,7 @@ def load(path: str | PathLike[str], *, priors: Iterable[type[Prior]] = ()) -> An
     try:
         if (version := int(tree.attrs[_VERSION_ATTRIBUTE])) <= FORMAT_VERSION:
             description = json.loads(tree["priorreg/description"].values.tobytes())
-            decoder = Decoder(tree["priorreg/arrays"].values, lambda variable: tree[variable].values, own)
+            decoder = Decoder(version, tree["priorreg/arrays"].values, lambda variable: tree[variable].values, own)
             result = decoder.decode(description)
             if not isinstance(result, RESULTS):
                 raise ValueError("it holds no result")

@@ -1,10 +1,9 @@
 """Results as JSON values and one buffer of array bytes, and back.
 
 Text, numbers, booleans, None and lists stand for themselves. Anything else is `{tag: contents}`, and a tag is only
-ever looked up in the closed tables of this module, `catalogue` and `labels`.
+ever looked up in the closed tables of records and of labels.
 """
 
-import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Iterable
@@ -14,70 +13,19 @@ import numpy as np
 
 from priorreg import priors
 from priorreg.arrays import Array
-from priorreg.comparison.gap import Gaps
-from priorreg.comparison.judged import Predictions, Trial
-from priorreg.comparison.loo import Loo
-from priorreg.comparison.overfitting_result import Losses, Overfitting
-from priorreg.comparison.prior_table import Entry, PriorTable
-from priorreg.comparison.result import Comparison
-from priorreg.comparison.sweep_result import Sweep
-from priorreg.comparison.verdict import Estimate
-from priorreg.data import Columns, Dataset
 from priorreg.errors import InputError
-from priorreg.interop.catalogue import LIKELIHOODS, PRIORS, SCALE_PRIORS
-from priorreg.interop.labels import LABELS
-from priorreg.interop.saved_prior import SavedPrior, class_name
-from priorreg.model.design import Design
-from priorreg.model.functions import Network, Polynomial
-from priorreg.model.model import Model
-from priorreg.model.scaling import Scaler
-from priorreg.model.terms import Terms
-from priorreg.results.diagnostics import Diagnostics, Finding
-from priorreg.results.map_fit import MapFit
-from priorreg.results.posterior import Posterior
+from priorreg.interop.storage.labels import LABELS
+from priorreg.interop.storage.model_records import MODEL_RECORDS
+from priorreg.interop.storage.result_records import RESULT_RECORDS
+from priorreg.interop.storage.saved_prior import SavedPrior, class_name
 
-RESULTS = (MapFit, Posterior, Comparison, Sweep, PriorTable, Overfitting)
-
-#: Every class that a file may hold. The keys are part of the format, and so are the names of priors and likelihoods.
-CLASSES: dict[str, Any] = {
-    "map_fit": MapFit,
-    "posterior": Posterior,
-    "comparison": Comparison,
-    "sweep": Sweep,
-    "loo": Loo,
-    "prior_table": PriorTable,
-    "prior_entry": Entry,
-    "overfitting": Overfitting,
-    "losses": Losses,
-    "trial": Trial,
-    "gaps": Gaps,
-    "predictions": Predictions,
-    "estimate": Estimate,
-    "diagnostics": Diagnostics,
-    "finding": Finding,
-    "dataset": Dataset,
-    "columns": Columns,
-    "design": Design,
-    "scaler": Scaler,
-    "model": Model,
-    "network": Network,
-    "terms": Terms,
-    "polynomial": Polynomial,
-    "saved_prior": SavedPrior,
-    **PRIORS,
-    **SCALE_PRIORS,
-    **LIKELIHOODS,
-}
-_TAGS = {kind: tag for tag, kind in CLASSES.items()}
+RECORDS = MODEL_RECORDS | RESULT_RECORDS
+RESULTS = tuple(
+    RECORDS[tag].kind for tag in ["map_fit", "posterior", "comparison", "sweep", "prior_table", "overfitting"]
+)
+_TAGS = {record.kind: tag for tag, record in RECORDS.items()}
 _LABEL_TAGS = {label.kind: tag for tag, label in LABELS.items()}
 _PLAIN = (str, int, float, bool, type(None))
-
-
-def field_names(kind: Any) -> list[str]:
-    """What is stored of one of `CLASSES`: the arguments that create it."""
-    if dataclasses.is_dataclass(kind):
-        return [field.name for field in dataclasses.fields(kind) if field.init]
-    return list(kind._fields)
 
 
 def _is_built_in(prior: priors.Prior) -> bool:
@@ -116,7 +64,8 @@ class Encoder:
         if isinstance(value, priors.Prior) and not _is_built_in(value):
             return self.encode(SavedPrior.of(value, self._can_store))
         if kind in _TAGS:
-            return {_TAGS[kind]: {name: self.encode(getattr(value, name)) for name in field_names(kind)}}
+            fields = RECORDS[_TAGS[kind]].take_apart(value)
+            return {_TAGS[kind]: {name: self.encode(field) for name, field in fields.items()}}
         if kind in _LABEL_TAGS:
             return {_LABEL_TAGS[kind]: self.encode(LABELS[_LABEL_TAGS[kind]].take_apart(value))}
         raise InputError(f"Cannot save {value!r:.80}: a file holds only priorreg's own classes and plain values.")
@@ -147,8 +96,10 @@ class Encoder:
 class Decoder:
     """The reverse of `Encoder`. `variable` reads one of the file's by name, and `own_priors` come from the caller."""
 
-    def __init__(self, buffer: Array, variable: Callable[[str], Array], own_priors: Iterable[Any] = ()) -> None:
-        self._buffer, self._variable = buffer, variable
+    def __init__(
+        self, version: int, buffer: Array, variable: Callable[[str], Array], own_priors: Iterable[Any]
+    ) -> None:
+        self._version, self._buffer, self._variable = version, buffer, variable
         self._own_priors = {class_name(kind): kind for kind in (priors.Truncated, *own_priors)}
 
     def decode(self, node: Any) -> Any:
@@ -157,8 +108,9 @@ class Decoder:
         if not isinstance(node, dict):
             return node
         ((tag, contents),) = node.items()
-        if tag in CLASSES:
-            value = CLASSES[tag](**{name: self.decode(field) for name, field in contents.items()})
+        if tag in RECORDS:
+            fields = {name: self.decode(field) for name, field in contents.items()}
+            value = RECORDS[tag].put_together(fields, self._version)
             return value.restored(self._own_priors) if isinstance(value, SavedPrior) else value
         match tag, self.decode(contents):
             case "tuple", items:

@@ -27,8 +27,6 @@ class SavedPrior(Prior):
     """
 
     # Not a dataclass, since those are printed field by field and this must print as the prior did.
-    _fields = ("name", "text", "settings", "unsaved")
-
     def __init__(self, name: str, text: str, settings: dict[str, Any], unsaved: dict[str, str]) -> None:
         self.name, self.text, self.settings, self.unsaved = name, text, settings, unsaved
 

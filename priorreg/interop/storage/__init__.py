@@ -1,0 +1,1 @@
+"""Saved results. `docs/format.md` describes the format, and `model_records` and `result_records` define it."""

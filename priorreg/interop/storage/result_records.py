@@ -1,0 +1,39 @@
+"""The records of comparisons and studies."""
+
+from priorreg.comparison.gap import Gaps
+from priorreg.comparison.judged import Predictions, Trial
+from priorreg.comparison.loo import Loo
+from priorreg.comparison.overfitting_result import Losses, Overfitting
+from priorreg.comparison.prior_table import Entry, PriorTable
+from priorreg.comparison.result import Comparison
+from priorreg.comparison.sweep_result import Sweep
+from priorreg.comparison.verdict import Estimate
+from priorreg.interop.storage.record import Record
+
+_RUN = "model data seed options versions command"
+
+RESULT_RECORDS = {
+    "comparison": Record(
+        Comparison, f"{_RUN} map_fit posterior trials n_folds tolerance prior_findings given_fit given_gap"
+    ),
+    "trial": Record(
+        Trial, "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work"
+    ),
+    "gaps": Record(Gaps, "rows error chains shifts width_ratios"),
+    "predictions": Record(Predictions, "mean low high log_score rank"),
+    "estimate": Record(Estimate, "value error"),
+    "sweep": Record(
+        Sweep,
+        f"{_RUN} design values quantity larger_is_stronger models parameters converged proper searched posteriors "
+        "n_folds n_judged cv_error cv_rows loo evidence_kind refusals",
+    ),
+    "loo": Record(Loo, "row_log_scores row_errors pareto_k k_limit chains_converged"),
+    "prior_table": Record(PriorTable, f"{_RUN} entries y n_folds tolerance notes"),
+    "prior_entry": Record(Entry, "name model map_fit posterior gap verdict predictions statuses"),
+    "overfitting": Record(
+        Overfitting,
+        f"{_RUN} expected_name paths best_fitted best_path best_step best threshold_range cloud posterior_status "
+        "marks notes",
+    ),
+    "losses": Record(Losses, "training expected steps"),
+}
