@@ -35,9 +35,9 @@ _NAMES = {
     "estimators": "PriorClassifier PriorRegressor",
     "comparison.prior_checks": "check_prior",
     "comparison.result": "Comparison",
-    "comparison.sweep_result": "Sweep",
-    "comparison.prior_table": "PriorTable",
-    "comparison.overfitting_result": "Overfitting",
+    "studies.sweep_result": "Sweep",
+    "studies.prior_table": "PriorTable",
+    "studies.overfitting_result": "Overfitting",
     "interop.storage.netcdf": "load save",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -1,1 +1,1 @@
-"""Comparing fits: the verdict, sweeps, and the analysis of overfitting."""
+"""Judging fits on held-out rows: the splits, the gap and the verdict."""

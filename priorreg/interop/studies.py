@@ -3,14 +3,14 @@
 from functools import wraps
 from typing import Any
 
-from priorreg.comparison.compare_priors import compare_priors as compare_priors_of_model
-from priorreg.comparison.overfitting import trace_overfitting as trace_model
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import PriorTable
-from priorreg.comparison.sweep import sweep as sweep_model
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.interop.from_sklearn import fit_if_estimator
 from priorreg.results.map_fit import MapFit
+from priorreg.studies.compare_priors import compare_priors as compare_priors_of_model
+from priorreg.studies.overfitting import trace_overfitting as trace_model
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.sweep import sweep as sweep_model
+from priorreg.studies.sweep_result import Sweep
 
 
 def _implied(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 import priorreg
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.record import ROW_FACTS
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.study import Study
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.reporting.parts import Code, Part, Section
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.study import Study
+from priorreg.studies.sweep_result import Sweep
 from priorreg.training.rules import FITTERS
 
 WIDTH = 96

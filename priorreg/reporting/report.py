@@ -4,10 +4,7 @@ from functools import singledispatch
 from os import PathLike
 from typing import Any
 
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path, check_writable
 from priorreg.jobs import one_blas_thread
@@ -17,6 +14,9 @@ from priorreg.reporting.page import comparison_page
 from priorreg.reporting.parts import Section
 from priorreg.reporting.pictures import as_data_uri
 from priorreg.reporting.study_pages import overfitting_page, priors_page, sweep_page
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.sweep_result import Sweep
 
 
 @singledispatch

@@ -2,9 +2,6 @@
 
 from functools import partial
 
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import PriorTable
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.reporting import repeat
 from priorreg.reporting.figures import studies
 from priorreg.reporting.library_words import library_table
@@ -12,6 +9,9 @@ from priorreg.reporting.model_words import model_sentence, prior_parts, usable
 from priorreg.reporting.parts import Panel, Section
 from priorreg.reporting.study_words import sweep_libraries
 from priorreg.reporting.summary import summarise
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.sweep_result import Sweep
 
 
 def _sweep_panels(sweep: Sweep) -> list[Panel]:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import Line, PriorTable
-from priorreg.comparison.sweep_result import Choice, Sweep
 from priorreg.reporting.formats import MISSING, aligned, counted, number, span, with_error
 from priorreg.reporting.library_words import library_lines
 from priorreg.reporting.model_words import dropped_rows, model_sentence, prior_parts
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
 from priorreg.results.map_fit import MapFit
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import Line, PriorTable
+from priorreg.studies.sweep_result import Choice, Sweep
 
 CRITERIA = {
     "cv": "Cross-validation of the penalised fit",

@@ -4,7 +4,6 @@ from functools import singledispatch
 from typing import Any
 
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.study import Study
 from priorreg.errors import InputError
 from priorreg.reporting.check_words import comparison_findings, mode_findings, sampler_findings
 from priorreg.reporting.formats import number
@@ -13,6 +12,7 @@ from priorreg.reporting.parts import MODE, POSTERIOR, Section
 from priorreg.reporting.verdict_words import score_table, verdict_section
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.studies.study import Study
 
 MOST_TERMS = 12
 

@@ -9,9 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import priorreg as pr
-from priorreg.comparison.paths import Walk
 from priorreg.datasets import wave
 from priorreg.model.problem import bind
+from priorreg.studies.paths import Walk
 
 LINEAR = pr.Network(hidden=())
 MODES = {"posterior": False, "seed": 0}

@@ -15,9 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from priorreg import __version__
-from priorreg.comparison.prior_table import PriorTable
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.errors import InputError
 from priorreg.files import atomic_path
 from priorreg.interop.storage.codec import RESULTS, Decoder, Encoder
@@ -25,6 +23,8 @@ from priorreg.interop.storage.record import FORMAT_VERSION
 from priorreg.priors import Prior
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.sweep_result import Sweep
 
 _VERSION_ATTRIBUTE = "priorreg_format_version"
 _SEAL = b"priorreg sha256 "

@@ -2,13 +2,13 @@
 
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
-from priorreg.comparison.loo import Loo
-from priorreg.comparison.overfitting_result import Losses, Overfitting
-from priorreg.comparison.prior_table import Entry, PriorTable
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import Estimate
 from priorreg.interop.storage.record import Record
+from priorreg.studies.loo import Loo
+from priorreg.studies.overfitting_result import Losses, Overfitting
+from priorreg.studies.prior_table import Entry, PriorTable
+from priorreg.studies.sweep_result import Sweep
 
 _RUN = "model data seed options versions command"
 

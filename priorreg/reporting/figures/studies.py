@@ -7,9 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from priorreg.arrays import Array
-from priorreg.comparison.overfitting_result import Overfitting
-from priorreg.comparison.prior_table import PriorTable
-from priorreg.comparison.sweep_result import Sweep
 from priorreg.comparison.verdict import MARGIN
 from priorreg.errors import InputError
 from priorreg.reporting.figures.canvas import axes_for, entry, finish, name_rows, some, thinned
@@ -31,6 +28,9 @@ from priorreg.reporting.figures.style import (
 from priorreg.reporting.model_words import terms_of, usable
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.reporting.study_words import FITS, mark_name
+from priorreg.studies.overfitting_result import Overfitting
+from priorreg.studies.prior_table import PriorTable
+from priorreg.studies.sweep_result import Sweep
 
 #: The terms that a path plot names, each with a colour and a dash of its own, and how many more it draws in grey.
 NAMED_PATHS = ((INK, "-"), (GREEN, "--"), (PINK, "-."), (AMBER, "-"), (SKY, (0, (1, 1))), ("#6a3d9a", (0, (6, 2))))

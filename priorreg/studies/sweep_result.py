@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.comparison.loo import Loo
 from priorreg.comparison.record import jsonable
 from priorreg.comparison.row_errors import mean_errors, paired_se, standard_error
-from priorreg.comparison.study import Study
 from priorreg.comparison.verdict import MARGIN
 from priorreg.model.design import Design
 from priorreg.model.model import Model
@@ -18,6 +16,8 @@ from priorreg.model.problem import Problem
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.studies.loo import Loo
+from priorreg.studies.study import Study
 from priorreg.training.assess import record_given
 
 #: Values whose log evidence is within this of the best are not told apart. For a Gaussian peak it is two sds.

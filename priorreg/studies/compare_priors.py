@@ -12,9 +12,7 @@ from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import at_most, cut_folds, training_part
 from priorreg.comparison.gap import Gaps, measure_gaps
 from priorreg.comparison.judged import MOST_JUDGED, Predictions
-from priorreg.comparison.prior_table import Entry, PriorTable
 from priorreg.comparison.record import changed_options, dropped_held_out
-from priorreg.comparison.variants import with_prior
 from priorreg.comparison.verdict import decide, pool
 from priorreg.data import Dataset
 from priorreg.errors import ImproperPosteriorError, InputError
@@ -26,6 +24,8 @@ from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
+from priorreg.studies.prior_table import Entry, PriorTable
+from priorreg.studies.variants import with_prior
 from priorreg.training.search import find_mode
 
 #: The share of the budget that a fold's posterior has.

@@ -9,7 +9,6 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.checks import positive
 from priorreg.comparison.folds import cut_folds, training_part
-from priorreg.comparison.overfitting_result import Losses
 from priorreg.comparison.row_errors import error_pieces, mean_errors, prediction_errors
 from priorreg.comparison.verdict import MARGIN
 from priorreg.data import Dataset
@@ -19,6 +18,7 @@ from priorreg.model.held_out import labelled_rows
 from priorreg.model.likelihoods import Likelihood, Loss
 from priorreg.model.model import Model
 from priorreg.results.fitted import Fitted
+from priorreg.studies.overfitting_result import Losses
 
 #: Left to itself, the analysis holds out one of this many folds.
 N_FOLDS = 4

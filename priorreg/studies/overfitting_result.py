@@ -7,7 +7,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.record import jsonable
-from priorreg.comparison.study import Study
+from priorreg.studies.study import Study
 
 
 @dataclass(frozen=True, eq=False)

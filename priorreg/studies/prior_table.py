@@ -8,11 +8,11 @@ from priorreg.arrays import Array
 from priorreg.comparison.judged import Predictions
 from priorreg.comparison.record import jsonable
 from priorreg.comparison.row_errors import prediction_errors
-from priorreg.comparison.study import Study
 from priorreg.comparison.verdict import Estimate
 from priorreg.model.model import Model
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.studies.study import Study
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import choice, count, function_or_none, seed_or_fresh
-from priorreg.comparison.overfitting_axes import Axes, choose_axes
-from priorreg.comparison.overfitting_result import Losses, Overfitting
 from priorreg.comparison.record import changed_options, dropped_held_out
 from priorreg.data import Dataset
 from priorreg.errors import ConvergenceWarning, ImproperPosteriorError, InputError
@@ -23,6 +21,8 @@ from priorreg.results.fitted import Fitted
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
+from priorreg.studies.overfitting_axes import Axes, choose_axes
+from priorreg.studies.overfitting_result import Losses, Overfitting
 from priorreg.training.descent import train
 from priorreg.training.rules import RULES
 from priorreg.training.search import find_mode

@@ -8,12 +8,12 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.comparison.folds import training_part
 from priorreg.comparison.row_errors import error_pieces
-from priorreg.comparison.squares_path import squares_path
 from priorreg.jobs import child_seed
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.priors import Penalty
 from priorreg.results.map_fit import MapFit
+from priorreg.studies.squares_path import squares_path
 from priorreg.training.assess import TOLERANCE
 from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import Objective

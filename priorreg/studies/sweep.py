@@ -9,12 +9,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.folds import at_most, cut_folds
-from priorreg.comparison.loo import MOST_ROWS, Loo, leave_one_out
-from priorreg.comparison.paths import Walk
 from priorreg.comparison.record import changed_options
-from priorreg.comparison.squares_path import penalties_in_loss_units
-from priorreg.comparison.sweep_result import Sweep
-from priorreg.comparison.variants import automatic_values, prior_sd, resizer, with_prior
 from priorreg.errors import ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
 from priorreg.limits import check_limit
@@ -26,6 +21,11 @@ from priorreg.results.posterior import Posterior
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
+from priorreg.studies.loo import MOST_ROWS, Loo, leave_one_out
+from priorreg.studies.paths import Walk
+from priorreg.studies.squares_path import penalties_in_loss_units
+from priorreg.studies.sweep_result import Sweep
+from priorreg.studies.variants import automatic_values, prior_sd, resizer, with_prior
 
 #: How many values an automatic range has, for a linear model and for a network.
 N_VALUES = 25, 9

@@ -1,0 +1,1 @@
+"""Many fits to one table: sweeps, tables of priors, and the analysis of overfitting."""
