@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, Either, advise
 from priorreg.arrays import Array
 from priorreg.checks import choice, count, fraction, function_or_none, positive, seed_or_fresh
 from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
 from priorreg.model.model import Model
-from priorreg.model.problem import bind
+from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
 from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
@@ -60,33 +61,64 @@ class _Reviews:
         return objective.newton(theta, objective.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000
 
 
-def _descend(
-    stepper: Stepper,
-    reviews: _Reviews,
-    recorder: Recorder,
-    every: float,
-    callback: Callable[[TrainingState], bool | None] | None,
-    progress: Progress | None,
-) -> bool:
-    """Step until the end, recording at every so many steps. Return whether the callback ended it."""
-    theta, n_steps, called_off = stepper.state.parameters, reviews.n_steps, False
-    for step in range(n_steps + 1):
-        stalled = False
-        if step % every == 0 or step == reviews.next_step:
-            stop_if_abandoned()
-            if step % every == 0 or not np.isfinite(theta).all():
-                recorder.record(step, theta)
-            if progress:
-                progress("Gradient descent", step / n_steps)
-            stalled = recorder.is_out_of_patience(step)
-        if step == reviews.next_step:
-            if reviews.hold(step, theta):
+def descend_problem(
+    problem: Problem,
+    seed: int,
+    *,
+    method: str = "gd",
+    steps: int | None = None,
+    step_size: float | None = None,
+    momentum: float = 0.9,
+    batch_size: int | None = None,
+    schedule: Callable[[int], float] | None = None,
+    callback: Callable[[TrainingState], bool | None] | None = None,
+    validation: tuple[Any, Any] | None = None,
+    patience: int | None = None,
+    record_every: int | None = None,
+    start: Any = None,
+    drop_missing: bool = False,
+    progress: Progress | None = None,
+) -> MapFit:
+    """`train` for a bound problem. It never warns, so the caller reports `.converged`."""
+    from priorreg.kernel.cost import gradient_work
+
+    rule = RULES[choice("method", method, RULES)](0.0 if momentum == 0 else fraction("momentum", momentum))
+    for name, function in (("schedule", schedule), ("callback", callback), ("progress", progress)):
+        function_or_none(name, function)
+    affordable = int(np.clip(MOST_WORK / gradient_work(problem, single=False), 1000, MOST_STEPS))
+    n_steps = affordable if steps is None else count("steps", steps)
+    size = None if step_size is None else positive("step_size", step_size)
+    batch_size = None if batch_size is None else count("batch_size", batch_size)
+    every = max(1, min(n_steps // 1000, 100)) if record_every is None else count("record_every", record_every)
+    rng = np.random.default_rng(seed)
+    theta = random_start(problem, rng, START_WIDTH) if start is None else start_from(problem, start)
+    objective = Objective(problem, problem.typical_log_scales)
+    evidence, recorder = Evidence(objective), Recorder(objective, validation, patience, drop_missing)
+    stepper = Stepper(objective, theta, rule, size, schedule, batch_size, rng)
+    reviews, every = _Reviews(evidence, n_steps, ends_at_mode=steps is None), int(min(every, recorder.patience))
+
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        for step in range(n_steps + 1):
+            stalled = False
+            if step % every == 0 or step == reviews.next_step:
+                stop_if_abandoned()
+                if step % every == 0 or not np.isfinite(theta).all():
+                    recorder.record(step, theta)
+                if progress:
+                    progress("Gradient descent", step / n_steps)
+                stalled = recorder.is_out_of_patience(step)
+            if step == reviews.next_step:
+                if reviews.hold(step, theta):
+                    break
+                stepper.adapt()
+            if stalled or step == n_steps or not stepper.take(step, callback):
                 break
-            stepper.adapt()
-        if stalled or step == n_steps or (called_off := not stepper.take(step, callback)):
-            break
-    recorder.record(step, theta)
-    return called_off
+        recorder.record(step, theta)
+        if recorder.best is not None:
+            theta, objective.log_scales = recorder.best.parameters, recorder.best.log_scales
+        if not mode_depends_on_scales(objective):
+            evidence.settle(theta)
+        return record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
 
 
 def train(
@@ -124,31 +156,31 @@ def train(
         record_every: The steps between entries of the history.
         start: A fit, or a pair of lists (weights, biases). Left out, it is wide and random.
     """
-    from priorreg.kernel.cost import gradient_work
+    called_off = False
 
-    problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
-    rule = RULES[choice("method", method, RULES)](0.0 if momentum == 0 else fraction("momentum", momentum))
-    for name, function in (("schedule", schedule), ("callback", callback), ("progress", progress)):
-        function_or_none(name, function)
-    affordable = int(np.clip(MOST_WORK / gradient_work(problem, single=False), 1000, MOST_STEPS))
-    n_steps = affordable if steps is None else count("steps", steps)
-    size = None if step_size is None else positive("step_size", step_size)
-    batch_size = None if batch_size is None else count("batch_size", batch_size)
-    every = max(1, min(n_steps // 1000, 100)) if record_every is None else count("record_every", record_every)
-    rng = np.random.default_rng(seed)
-    theta = random_start(problem, rng, START_WIDTH) if start is None else start_from(problem, start)
-    objective = Objective(problem, problem.typical_log_scales)
-    evidence, recorder = Evidence(objective), Recorder(objective, validation, patience, drop_missing)
-    stepper = Stepper(objective, theta, rule, size, schedule, batch_size, rng)
-    reviews = _Reviews(evidence, n_steps, ends_at_mode=steps is None)
+    def watch(state: TrainingState) -> bool:
+        nonlocal called_off
+        return (called_off := bool(callback and callback(state)))
 
-    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        called_off = _descend(stepper, reviews, recorder, min(every, recorder.patience), callback, progress)
-        if recorder.best is not None:
-            theta, objective.log_scales = recorder.best.parameters, recorder.best.log_scales
-        if not mode_depends_on_scales(objective):
-            evidence.settle(theta)
-        fit = record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
+    function_or_none("callback", callback)
+    fit = descend_problem(
+        bind(model, X, y, drop_missing),
+        seed_or_fresh(seed),
+        method=method,
+        steps=steps,
+        step_size=step_size,
+        momentum=momentum,
+        batch_size=batch_size,
+        schedule=schedule,
+        callback=callback and watch,
+        validation=validation,
+        patience=patience,
+        record_every=record_every,
+        start=start,
+        drop_missing=drop_missing,
+        progress=progress,
+    )
     if called_off or patience is not None:
         return fit
-    return warn_if_unconverged(fit, "The steps ran out; give more `steps`, or finish with fit_map(start=fit).")
+    finish = Either("finish with fit_map(start=fit)", "use the mode search")
+    return warn_if_unconverged(fit, advise("The steps ran out; give more {}, or {}.", Argument("steps"), finish))
