@@ -24,6 +24,15 @@ class Either(NamedTuple):
         return self.python
 
 
+class Blamed(NamedTuple):
+    """The setting whose value an error refuses. It may or may not have come from a flag of the same name."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Advice(str):
     """Reads as its wording for Python. Adding text keeps its `parts`; an f-string or `str.join` loses them."""
 
@@ -38,6 +47,9 @@ class Advice(str):
     def __getnewargs__(self) -> tuple[Any, ...]:
         return (self.parts,)
 
+    def __str__(self) -> str:
+        return self  # so that `str` of an error or a warning keeps the parts
+
     def __add__(self, other: str) -> "Advice":
         return Advice((self, other))
 
@@ -45,7 +57,7 @@ class Advice(str):
         return Advice((other, self))
 
 
-def advise(template: str, *parts: str | Argument | Either) -> Advice:
+def advise(template: str, *parts: str | Argument | Either | Blamed) -> Advice:
     """The template with each {} filled by a part. Users' own text goes in as a part, never into the template."""
     first, *rest = template.split("{}")
     return Advice((first, *(piece for pair in zip(parts, rest, strict=True) for piece in pair)))

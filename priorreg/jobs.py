@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from priorreg.errors import InputError
+from priorreg.checks import bad_value
 
 #: Told what is being done, and the share of it that is finished.
 Progress: TypeAlias = Callable[[str, float], None]
@@ -36,7 +36,7 @@ def child_seed(seed: int, *path: int) -> int:
 
 def check_n_jobs(n_jobs: Any) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs is {n_jobs!r}; give a number of cores, or -1 for all of them.")
+        raise bad_value("n_jobs", n_jobs, "a number of cores, or -1 for all of them")
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import NoReturn
 from priorreg import __version__
 from priorreg.cli.console import BAD_INPUT, FAILED_FIT, INTERRUPTED, exit_on_signals, say
 from priorreg.errors import FitError, InputError
-from priorreg.reporting.flags import blaming_flag
+from priorreg.reporting.flags import as_flags
 
 _COMMANDS = {
     "compare": "say whether the posterior predicts differently from the penalised fit",
@@ -58,10 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as shown:  # the help or the version
         return int(shown.code or 0)
     except InputError as error:
-        say(f"error: {blaming_flag(str(error), words)}")
+        say(as_flags("error: " + str(error), [word.partition("=")[0] for word in words]))
         return BAD_INPUT
     except FitError as error:
-        say(f"the fit failed: {error}")
+        say("the fit failed: " + str(error))
         return FAILED_FIT
     except MemoryError:
         say("the fit failed: Memory ran out. Use fewer rows, draws or hidden nodes.")

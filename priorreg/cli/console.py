@@ -109,7 +109,7 @@ class Progress:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", category=FutureWarning)  # these are for programmers
-                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+                warnings.showwarning = lambda message, *_, **__: say("warning: " + str(message))
                 yield
         finally:
             logger.removeHandler(notices)

@@ -12,6 +12,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import priorreg as pr
+from priorreg.advice import sentences
 from priorreg.checks import seed_or_fresh
 from priorreg.cli.cluster import jobs_on
 from priorreg.cli.console import Progress, say
@@ -79,7 +80,7 @@ def check_draws(sampled: Iterable[Any]) -> None:
     """Raise `FitError` if the diagnostics of any of these have failed."""
     for part in sampled:
         if part.diagnostics.status == "failed":
-            raise FitError(" ".join(map(str, part.diagnostics.problems)))
+            raise FitError(sentences(*map(str, part.diagnostics.problems)))
 
 
 def _same_file(first: str, second: str) -> bool:

@@ -38,7 +38,7 @@ def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: " + str(error)) from None
 
 
 def read_file(path: str, args: argparse.Namespace) -> Any:

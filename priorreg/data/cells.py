@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.data.names import name_row, tidy_text
 from priorreg.data.table import NUMBER_KINDS
 from priorreg.errors import InputError
 
-AS_CATEGORIES = 'If these really are categories, say so with astype("category") or --categories.'
+DECLARE = Either('astype("category")', "--categories")
+AS_CATEGORIES = advise(" If these really are categories, say so with {}.", DECLARE)
+OR_LEAVE_OUT = advise("leave the column out{}.", Either("", " (--drop)")) + AS_CATEGORIES
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I)
@@ -99,7 +102,9 @@ def read_numbers(column: Any, subject: str, index: Any, advice: str) -> Array:
         return read
     numbers = _numbers(read)
     if np.isnan(numbers).any():
-        raise InputError(f"{subject} holds text, such as {read.cite(int(np.isnan(numbers).argmax()))}; {advice}.")
+        raise InputError(
+            advise("{} holds text, such as {}; {}.", subject, read.cite(int(np.isnan(numbers).argmax())), advice)
+        )
     return read.per_row(numbers)
 
 
@@ -126,12 +131,12 @@ def interpret(labels: Labels) -> Array | Labels:
     if (strays := words & ~dressed).any():
         raise InputError(
             f"{labels.subject} holds numbers, but also {labels.cite(int(strays.argmax()))}; correct that "
-            f"cell, or empty it if the value is missing. {AS_CATEGORIES}"
+            f"cell, or empty it if the value is missing." + AS_CATEGORIES
         )
     raise InputError(
         f"{labels.subject} has {labels.cite(int(dressed.argmax()))}, which is not a plain number; write "
-        "numbers with one kind of decimal mark (--decimal names it for a file), a plain minus sign, and no "
-        f"thousands separator, currency or percent sign. {AS_CATEGORIES}"
+        "numbers with one kind of decimal mark, a plain minus sign, and no "
+        f"thousands separator, currency or percent sign." + AS_CATEGORIES
     )
 
 
@@ -143,7 +148,7 @@ def check_spellings(labels: Labels) -> None:
         if first != code:
             raise InputError(
                 f"{labels.subject} has both {labels.cite(first)} and {labels.cite(code)}, which differ only "
-                f"in letter case or spacing; spell them alike. {AS_CATEGORIES}"
+                f"in letter case or spacing; spell them alike." + AS_CATEGORIES
             )
 
 
@@ -165,5 +170,5 @@ def _numbers(labels: Labels) -> Array:
 def _date_error(subject: str, example: str) -> InputError:
     return InputError(
         f"{subject} holds dates or times, {example}; turn them into a number (days since a start, say) "
-        f"or leave the column out (--drop). {AS_CATEGORIES}"
+        "or " + OR_LEAVE_OUT
     )

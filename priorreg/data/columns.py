@@ -7,7 +7,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.data.cells import (
-    AS_CATEGORIES,
+    OR_LEAVE_OUT,
     Labels,
     check_spellings,
     read_column,
@@ -144,7 +144,7 @@ def _learn_levels(labels: Labels) -> tuple[str, ...]:
         if n_levels == n_rows > 2 or n_levels > max(10, n_rows / 2):
             raise InputError(
                 f"{labels.subject} looks like an identifier: {n_levels:,} different values in {n_rows:,} "
-                f"rows, such as {labels.values[0]!r:.60}. Leave the column out (--drop). {AS_CATEGORIES}"
+                f"rows, such as {labels.values[0]!r:.60}; " + OR_LEAVE_OUT
             )
         check_spellings(labels)
     return tuple(sorted({spell(value) for value in labels.values}))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.data.columns import Columns, learn_columns
 from priorreg.data.faults import Faults
@@ -12,7 +13,7 @@ from priorreg.data.table import as_table, require_finite
 from priorreg.data.target import as_target, learn_target, name_target
 from priorreg.errors import InputError
 
-OR_DROP = ", or ask for such rows to be dropped (drop_missing=True, --drop-missing)"
+OR_DROP = advise(", or ask for such rows to be dropped ({})", Argument("drop_missing", "True", ""))
 
 
 @dataclass(frozen=True, eq=False)

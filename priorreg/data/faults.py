@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from priorreg.data.cells import AS_CATEGORIES
+from priorreg.advice import Advice, advise, sentences
+from priorreg.data.cells import AS_CATEGORIES, DECLARE
 from priorreg.errors import InputError
 
 MOST_LISTED = 8
@@ -26,9 +27,12 @@ class Faults:
         if len(messages) == 1:
             raise InputError(messages[0])
         if messages:
-            parts = [f"The table has {len(messages):,} problems"]
-            parts[0] += "." if listed == messages else f"; these are the first {MOST_LISTED}."
-            parts += [f"({n}) {text.removesuffix(AS_CATEGORIES).rstrip()}" for n, text in enumerate(listed, 1)]
+            some = "." if listed == messages else f"; these are the first {MOST_LISTED}."
+            parts = [f"({n}) " + _without_hint(text) for n, text in enumerate(listed, 1)]
             if any(text.endswith(AS_CATEGORIES) for text in listed):
-                parts.append(AS_CATEGORIES.replace("these really are", "a column really holds"))
-            raise InputError(" ".join(parts))
+                parts.append(advise("If a column really holds categories, say so with {}.", DECLARE))
+            raise InputError(sentences(f"The table has {len(messages):,} problems{some}", *parts))
+
+
+def _without_hint(text: str) -> str:
+    return Advice(Advice((text,)).parts[: -len(AS_CATEGORIES.parts)]) if text.endswith(AS_CATEGORIES) else text

@@ -88,7 +88,7 @@ def require_finite(values: Array, subject: str, index: Any, advice: str = "") ->
     if bad.size > 1:
         where += f", the first of {bad.size:,} such rows"
     if np.isnan(values[bad[0]]):
-        raise InputError(f"{subject} has a missing value (NaN) in {where}; fill it in or remove the row{advice}.")
+        raise InputError(f"{subject} has a missing value (NaN) in {where}; fill it in or remove the row" + advice + ".")
     raise InputError(f"{subject} has an infinite value in {where}; correct it or remove the row.")
 
 

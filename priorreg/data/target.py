@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.data.cells import (
     Labels,
@@ -18,8 +19,8 @@ from priorreg.data.columns import match_labels
 from priorreg.data.table import Table, as_table, require_finite
 from priorreg.errors import InputError
 
-_FOR_CLASSES = "to predict classes, use likelihood=Categorical()"
-_FOR_NUMBERS = "to predict a number, use a noise likelihood such as GaussianNoise()"
+_FOR_CLASSES = advise("to predict classes, use {}", Argument("likelihood", "Categorical()", "categorical"))
+_FOR_NUMBERS = advise("to predict a number, use {}.", Argument("likelihood", "GaussianNoise()", "gaussian"))
 
 
 def as_target(y: Any, n_rows: int) -> Table:
@@ -80,10 +81,10 @@ def _check_classes(labels: Labels, numeric: bool) -> None:
         require_finite(np.where(np.isnan(read), 0.0, read), labels.subject, labels.index)
         if (fractional := read % 1 > 0).any():
             example = labels.cite(labels.codes[fractional.argmax()])
-            raise InputError(f"{labels.subject} is continuous, with {example}; {_FOR_NUMBERS}.")
+            raise InputError(f"{labels.subject} is continuous, with {example}; " + _FOR_NUMBERS)
     if len(labels.values) > max(20, len(labels.codes) / 2):
         raise InputError(
             f"{labels.subject} has {len(labels.values):,} different values in {len(labels.codes):,} rows, "
-            f"so it looks continuous or like an identifier, not like classes; {_FOR_NUMBERS}."
+            f"so it looks continuous or like an identifier, not like classes; " + _FOR_NUMBERS
         )
     check_spellings(labels)

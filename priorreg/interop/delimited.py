@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from priorreg.arrays import Array
+from priorreg.checks import bad_value
 from priorreg.data.names import FILE_LINE
 from priorreg.data.table import check_size
 from priorreg.errors import InputError
@@ -31,7 +32,7 @@ def read_delimited(
     if delimiter is None:
         delimiter = _find_delimiter(list(islice(filter(str.strip, _lines(content, skip_rows)), 50)))
     elif len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-        raise InputError(f"delimiter is {delimiter!r}; give one character, such as ';', or 'tab'.")
+        raise bad_value("delimiter", delimiter, "one character, such as ';', or 'tab'")
     records = _records(content, skip_rows, delimiter)
     top = list(islice((record for record in records if _is_filled(record[1])), _SAMPLE_ROWS))
     check_title(top[:50], FILE_LINE)
@@ -64,7 +65,7 @@ def _decode(content: bytes, encoding: str) -> str:
     try:
         text = content.decode(encoding)
     except LookupError:
-        raise InputError(f"encoding is {encoding!r}; give a text encoding such as utf-8 or cp1252.") from None
+        raise bad_value("encoding", encoding, "a text encoding such as utf-8 or cp1252") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"Line {line} is not {encoding} text. {advice}") from None

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import pandas as pd
 
-from priorreg.checks import count
+from priorreg.checks import bad_value, count
 from priorreg.data.names import FILE_LINE, SHEET_ROW, find_columns, listing, suggest, tidy_text
 from priorreg.errors import InputError
 from priorreg.interop.delimited import read_delimited
@@ -36,7 +36,7 @@ def read_table(
     """
     path = Path(path)
     if decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {decimal!r}; give '.' or ','.")
+        raise bad_value("decimal", decimal, "'.' or ','")
     skip_rows = count("skip_rows", skip_rows, 0)
     try:
         content = path.expanduser().read_bytes()
@@ -49,7 +49,7 @@ def read_table(
             return _read_workbook(content, sheet, skip_rows, decimal)
         return read_delimited(content, encoding, skip_rows, delimiter, decimal)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: " + str(error)) from None
 
 
 def row_unit(path: str | PathLike[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import pickle
 import re
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import numpy as np
 import pytest
 
 import priorreg as pr
+from priorreg.advice import Argument, Either, advise
 from priorreg.reporting import flags
 
-SOURCES = [path for path in Path(pr.__file__).parent.rglob("*.py") if path.name != "flags.py"]
+SOURCES = list(Path(pr.__file__).parent.rglob("*.py"))
 
 
 def test_the_verdict_names_flags_in_the_text_and_the_report(table, run):
@@ -26,15 +28,30 @@ def test_the_verdict_names_flags_in_the_text_and_the_report(table, run):
 
 
 @pytest.mark.parametrize(
-    ("python", "typed"),
+    ("part", "python", "typed"),
     [
-        ("Judge more rows with `folds=10`.", "Judge more rows with `--folds 10`."),
-        ('Use `fitter="search"` or raise `target_accept`.', "Use `--fitter search` or raise `--target-accept`."),
-        ("The table has no column 'budget'.", "The table has no column 'budget'."),
+        (Argument("target_accept"), "`target_accept`", "`--target-accept`"),
+        (Argument("folds", "10"), "`folds=10`", "`--folds 10`"),
+        (Argument("fitter", '"search"', "search"), '`fitter="search"`', "`--fitter search`"),
+        (Argument("drop_missing", "True", ""), "`drop_missing=True`", "`--drop-missing`"),
+        (Either("L2(1)", "l2:1"), "L2(1)", "l2:1"),
+        ("the column '`budget`'", "the column '`budget`'", "the column '`budget`'"),
     ],
 )
-def test_only_marked_arguments_are_reworded(python, typed):
-    assert flags.as_flags(python) == typed
+def test_errors_keep_their_arguments_through_a_worker_and_users_text_stays_text(part, python, typed):
+    error = pickle.loads(pickle.dumps(pr.InputError(advise("Use {}.", part))))
+    assert str(error) == f"Use {python}."
+    assert flags.as_flags("error: " + str(error)) == f"error: Use {typed}."
+
+
+def test_a_table_with_several_faults_names_flags_or_arguments_but_never_both(table, run):
+    table = table.assign(name=[f"n{row}" for row in range(30)], x=table.x.mask(table.index == 3))
+    table.to_csv("data.csv", index=False)
+    err = run("compare data.csv --target y").err
+    assert "--drop-missing" in err and err.count("--categories") == 1 and "astype" not in err and "=True" not in err
+    with pytest.raises(pr.InputError, match="drop_missing=True.*astype") as caught:
+        pr.fit_map(pr.Model(), table.drop(columns="y"), table.y)
+    assert "--" not in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -51,12 +68,12 @@ def test_errors_name_the_flag_that_was_typed(line, message, table, run):
     assert message in run(line).err
 
 
-def test_the_rewordings_match_the_library_and_the_flags(run):
+def test_every_argument_that_advice_names_is_a_flag(run):
     nodes = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
-    texts = "\n".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    assert [phrase for phrase in flags.PHRASES if phrase not in texts] == []
-    offered = set(re.findall(r"--[\w-]+", run("compare --help").out))
-    assert {*map(flags.flag, flags.ARGUMENTS), *re.findall(r"--[\w-]+", " ".join(flags.PHRASES.values()))} <= offered
+    calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Argument"]
+    named = {flags.flag(call.args[0].value) for call in calls if isinstance(call.args[0], ast.Constant)}
+    offered = set(re.findall(r"--[\w-]+", run("compare --help").out + run("sweep --help").out))
+    assert "--drop-missing" in named and named <= offered
 
 
 def test_our_own_indicators_are_named_as_the_cause_and_the_way_out_gives_least_squares(table, run):

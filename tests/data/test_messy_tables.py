@@ -10,7 +10,7 @@ def test_one_error_names_every_columns_problem():
     with pytest.raises(pr.InputError) as raised:
         pr.as_dataset(X, ["1", "2", "oops", "4"], classes=False)
     raised.match(r"4 problems.*'id' looks like an identifier.*'day' holds dates.*'oops'.*'x' has a missing value")
-    assert str(raised.value).count("--categories") == 1
+    assert str(raised.value).count("astype") == 1
     with pytest.raises(pr.InputError, match="2 problems"):
         pr.as_dataset(X, [1, 2, 3, 4], classes=False, drop_missing=True)
 

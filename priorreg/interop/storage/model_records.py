@@ -1,6 +1,6 @@
 """The records of tables, models and single fits."""
 
-from priorreg.advice import Advice, Argument, Either
+from priorreg.advice import Advice, Argument, Blamed, Either
 from priorreg.data import Columns, Dataset
 from priorreg.interop.catalogue import LIKELIHOODS, PRIORS, SCALE_PRIORS
 from priorreg.interop.storage.record import Record
@@ -27,6 +27,7 @@ MODEL_RECORDS = {
     "finding": Record(Finding, "code outcome message advice"),
     "advice": Record(Advice, "parts"),
     "argument": Record(Argument, "name value typed"),
+    "blamed": Record(Blamed, "name"),
     "either": Record(Either, "python command"),
     "dataset": Record(Dataset, "X y columns target classes row_labels n_dropped"),
     "columns": Record(Columns, "names named levels"),
