@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.jobs import child_seed
 from priorreg.kernel.cost import gradient_work
 from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
@@ -74,9 +73,8 @@ def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: 
     return Start(theta, objective.log_scales, found.work)
 
 
-def network_start(problem: Problem, seed: int, chain: int, budget: float) -> Start:
+def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
     """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
-    rng = np.random.default_rng(child_seed(seed, chain))
     descend = _mean_first if problem.likelihood.loss is Loss.VARYING else _descended
     theta, log_scales, work = descend(problem, rng, chain, budget)
     # A mode has dead nodes, whose weights would drag a learned scale towards zero.

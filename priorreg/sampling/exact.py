@@ -3,10 +3,9 @@
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.jobs import child_seed
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors
-from priorreg.sampling.batch import Batch
+from priorreg.sampling.sampler import Batch, Run, Sampler
 
 GRID_POINTS = 2001
 
@@ -58,17 +57,33 @@ class _Conjugate:
         return mass / mass[-1], grid
 
 
-def exact_draws(problem: Problem, n_chains: int, n_draws: int, seed: int) -> Batch:
-    conjugate = _Conjugate(problem)
-    rngs = [np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains)]
-    normals = np.stack([rng.standard_normal((n_draws, problem.n_parameters)) for rng in rngs])
-    log_scales, log_density = np.empty((n_chains, n_draws, 0)), -0.5 * np.square(normals).sum(axis=-1)
-    variance = np.full((1, 1, 1), conjugate.reference**2)
-    if problem.learns_noise:
-        log_scales = np.interp([rng.uniform(size=(n_draws, 1)) for rng in rngs], *conjugate.noise_grid())
-        variance = np.exp(2 * log_scales)
-        log_density += conjugate.log_marginal(log_scales.ravel()).reshape(n_chains, n_draws)
-    precision = conjugate.data / variance + conjugate.prior
-    coordinates = np.sqrt(conjugate.data) * conjugate.projected / variance / precision + normals / np.sqrt(precision)
-    stats = {"lp": log_density + np.log(precision).sum(axis=-1) / 2}
-    return Batch(coordinates @ conjugate.basis.T, log_scales, stats, 0.0)
+class ExactSampler(Sampler):
+    """A chain is only its random stream."""
+
+    name, independent = "exact", True
+    suits = staticmethod(is_exact)
+
+    def start(self, indices: range, budget: float) -> tuple[list[np.random.Generator], float]:
+        return [self.rng(index) for index in indices], 0.0
+
+    def step_work(self, chain: np.random.Generator) -> float:
+        return 0.0
+
+    def advance(
+        self, chains: list[np.random.Generator], run: Run, label: str
+    ) -> tuple[Batch, list[np.random.Generator]]:
+        problem, n_chains, n_draws = self.problem, len(chains), run.draws
+        conjugate = _Conjugate(problem)
+        normals = np.stack([rng.standard_normal((n_draws, problem.n_parameters)) for rng in chains])
+        log_scales, log_density = np.empty((n_chains, n_draws, 0)), -0.5 * np.square(normals).sum(axis=-1)
+        variance = np.full((1, 1, 1), conjugate.reference**2)
+        if problem.learns_noise:
+            log_scales = np.interp([rng.uniform(size=(n_draws, 1)) for rng in chains], *conjugate.noise_grid())
+            variance = np.exp(2 * log_scales)
+            log_density += conjugate.log_marginal(log_scales.ravel()).reshape(n_chains, n_draws)
+        precision = conjugate.data / variance + conjugate.prior
+        coordinates = np.sqrt(conjugate.data) * conjugate.projected / variance / precision + normals / np.sqrt(
+            precision
+        )
+        stats = {"lp": log_density + np.log(precision).sum(axis=-1) / 2}
+        return Batch(coordinates @ conjugate.basis.T, log_scales, stats, 0.0), chains

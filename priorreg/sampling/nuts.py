@@ -4,7 +4,6 @@ This is the only module that touches nutpie's private interface. Handing it a C 
 several seconds of compilation for every model; `pyproject.toml` caps nutpie at the newest release tested.
 """
 
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,7 +15,7 @@ from priorreg.errors import FitError
 from priorreg.jobs import Abandoned, stop_if_abandoned
 from priorreg.kernel.density import copy_position
 from priorreg.kernel.target import Target
-from priorreg.sampling.batch import Run
+from priorreg.sampling.sampler import Run, Unavailable
 
 STATISTICS = ("diverging", "n_steps", "step_size", "energy", "logp")
 
@@ -24,11 +23,12 @@ STATISTICS = ("diverging", "n_steps", "step_size", "energy", "logp")
 @cache
 def load_nutpie() -> tuple[Any, Any]:
     """The package, and a class of its compiled models that wraps a `Target` and a starting position."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
+    try:
         import nutpie
         from nutpie import _lib
         from nutpie.sample import CompiledModel
+    except (ImportError, OSError) as error:
+        raise Unavailable(f"nutpie cannot be imported ({error})") from error
 
     @dataclass(frozen=True)
     class KernelModel(CompiledModel):
@@ -57,10 +57,8 @@ def load_nutpie() -> tuple[Any, Any]:
     return nutpie, KernelModel
 
 
-def run_chain(target: Target, start: Array, run: Run, seed: int) -> tuple[Array, dict[str, Array], int]:
-    """The positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""
-    import pyarrow
-
+def _sample(target: Target, start: Array, run: Run, seed: int) -> tuple[Any, Any]:
+    """nutpie's tables of draws and of statistics."""
     nutpie, model = load_nutpie()
     sampler = nutpie.sample(
         model({}, target, start),
@@ -79,16 +77,28 @@ def run_chain(target: Target, start: Array, run: Run, seed: int) -> tuple[Array,
         while True:
             try:
                 (draws,), (stats,) = sampler.wait(timeout=0.1).get_arrow_trace()
-                break
+                return draws, stats
             except TimeoutError:
                 stop_if_abandoned()
     except (KeyboardInterrupt, SystemExit, Abandoned):
         sampler.cancel()
         raise
+
+
+def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) -> tuple[Array, dict[str, Array], int]:
+    """The positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""
+    import pyarrow
+
+    try:
+        draws, stats = _sample(target, start, run, int(rng.integers(2**63)))
+        positions = pyarrow.array(draws.column("position")).flatten().to_numpy().reshape(-1, target.n_dim)
+        columns = {name: pyarrow.array(stats.column(name)).to_numpy(zero_copy_only=False) for name in STATISTICS}
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unavailable(f"nutpie's interface has changed ({error})") from error
+    except (KeyboardInterrupt, SystemExit, Abandoned, Unavailable):
+        raise
     except BaseException as error:  # a panic in nutpie is no `Exception`
         cause = str(error).partition("\n")[0]
         raise FitError(f"The sampler stopped ({cause}). Scale the data, or narrow the prior.") from error
-    positions = pyarrow.array(draws.column("position")).flatten().to_numpy().reshape(-1, target.n_dim)
-    columns = {name: pyarrow.array(stats.column(name)).to_numpy(zero_copy_only=False) for name in STATISTICS}
     kept = {name: values[-run.draws :] for name, values in columns.items()}
     return positions[-run.draws :], kept, int(columns["n_steps"].sum())

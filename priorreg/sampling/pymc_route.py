@@ -1,39 +1,64 @@
 """The PyMC route: the reference model under `pm.sample`."""
 
 import multiprocessing
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.jobs import Progress, child_seed, stop_if_abandoned
+from priorreg.jobs import stop_if_abandoned
 from priorreg.kernel.cost import gradient_work
 from priorreg.model.problem import Problem
-from priorreg.sampling.batch import Batch, Run
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.pymc_model import build, variable_name
+from priorreg.sampling.sampler import Batch, Run, Sampler
 
 #: PyMC's own sampler spends about this much work on each step, beside the gradient.
 STEP_WORK = 1.5e-4
 
 
-class PymcRoute:
-    """Each call to `run` continues every chain from where the last one left it."""
+class Chain(NamedTuple):
+    rng: np.random.Generator
+    theta: Array
+    log_scales: Array
 
-    name = "pymc"
 
-    def __init__(self, problem: Problem, n_chains: int, seed: int, n_jobs: int | None, budget: float) -> None:
-        self.problem, self.seed, self.n_jobs, self.n_runs = problem, seed, n_jobs, 0
-        self.model = build(problem)
-        self.step_work = STEP_WORK + 4 * gradient_work(problem, single=False)
-        if problem.design.is_linear:
-            objective, theta = linear_centre(problem)
-            margin = 0.5 / np.sqrt(objective.curvature(theta).diagonal + 1)
-            rngs = (np.random.default_rng(child_seed(seed, chain)) for chain in range(n_chains))
-            nudged = (theta + margin * rng.standard_normal(len(theta)) for rng in rngs)
-            self.starts = [(inside(problem, theta, margin), objective.log_scales) for theta in nudged]
-        else:
-            self.starts = [network_start(problem, seed, chain, budget / n_chains)[:2] for chain in range(n_chains)]
+def _started(problem: Problem, rng: np.random.Generator, index: int, budget: float) -> tuple[Chain, float]:
+    if not problem.design.is_linear:
+        theta, log_scales, work = network_start(problem, rng, index, budget)
+        return Chain(rng, theta, log_scales), work
+    objective, theta = linear_centre(problem)
+    margin = 0.5 / np.sqrt(objective.curvature(theta).diagonal + 1)
+    theta = inside(problem, theta + margin * rng.standard_normal(len(theta)), margin)
+    return Chain(rng, theta, objective.log_scales), 0.0
+
+
+def _process_context() -> Any:
+    """Spawned processes run the user's script again, which hangs if it has no `__main__` guard. Loky's do not."""
+    from joblib.externals.loky.backend import get_context
+
+    method = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
+    return multiprocessing.get_context("fork") if method == "fork" else get_context("loky")
+
+
+class PymcSampler(Sampler):
+    name, max_depth = "pymc", 10
+
+    @staticmethod
+    def suits(problem: Problem) -> bool:
+        return True
+
+    @cached_property
+    def model(self) -> Any:
+        return build(self.problem)
+
+    def start(self, indices: range, budget: float) -> tuple[list[Chain], float]:
+        found = self.each(_started, [(self.rng(index), index, budget) for index in indices], "Starting chains")
+        return [chain for chain, _ in found], sum(work for _, work in found)
+
+    def step_work(self, chain: Chain) -> float:
+        return STEP_WORK + 4 * gradient_work(self.problem, single=False)
 
     def _point(self, theta: Array, log_scales: Array) -> dict[str, Any]:
         problem = self.problem
@@ -42,12 +67,11 @@ class PymcRoute:
             point[name] = np.reshape(values, self.model[name].type.shape)
         return point
 
-    def run(self, run: Run, progress: Progress | None, label: str) -> Batch:
+    def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
         import pymc as pm
         from joblib import effective_n_jobs
 
-        problem, n_chains = self.problem, len(self.starts)
-        seed, self.n_runs = child_seed(self.seed, self.n_runs, 0), self.n_runs + 1
+        problem, n_chains = self.problem, len(chains)
         # A worker of joblib or Dask cannot start PyMC's processes.
         cores = 1 if multiprocessing.parent_process() else min(n_chains, effective_n_jobs(self.n_jobs))
         counts = {"draws": 0, "steps": 0}
@@ -56,8 +80,8 @@ class PymcRoute:
             counts["draws"] += 1
             counts["steps"] += int(draw.stats[0]["tree_size"])
             stop_if_abandoned()
-            if progress:
-                progress(label, counts["draws"] / (n_chains * (run.tune + run.draws)))
+            if self.progress:
+                self.progress(label, counts["draws"] / (n_chains * (run.tune + run.draws)))
 
         trace = pm.sample(
             run.draws,
@@ -65,8 +89,9 @@ class PymcRoute:
             chains=n_chains,
             cores=cores,
             blas_cores=None,
-            random_seed=seed,
-            initvals=[self._point(*start) for start in self.starts],
+            mp_ctx=_process_context(),
+            random_seed=[int(chain.rng.integers(2**30)) for chain in chains],
+            initvals=[self._point(chain.theta, chain.log_scales) for chain in chains],
             init="adapt_diag",
             nuts_sampler="pymc",
             nuts={"target_accept": run.target_accept, "max_treedepth": run.max_depth},
@@ -86,8 +111,8 @@ class PymcRoute:
         parameters = stacked(variable_name(problem, block.name) for block in problem.blocks)
         log_scales = np.log(stacked(problem.scale_priors))
         log_scales[..., : int(problem.learns_noise)] -= np.log(problem.design.scaler.y_scale)
-        self.starts = list(zip(parameters[:, -1], log_scales[:, -1], strict=True))
+        ends = [Chain(chain.rng, parameters[k, -1], log_scales[k, -1]) for k, chain in enumerate(chains)]
         stats = {
             name: trace.sample_stats[name].values for name in ("diverging", "n_steps", "step_size", "energy", "lp")
         }
-        return Batch(parameters, log_scales, stats, counts["steps"] * self.step_work)
+        return Batch(parameters, log_scales, stats, counts["steps"] * self.step_work(chains[0])), ends

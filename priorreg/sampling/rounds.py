@@ -1,7 +1,9 @@
-"""How long to sample: the settings of the first run of NUTS, and of each one after it."""
+"""How long to sample: the user's settings, and the schedule of rounds that follows from them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,28 +13,23 @@ from priorreg.limits import LIMITS, check_limit
 from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import check_proper
-from priorreg.results.diagnostics import Diagnostics
-from priorreg.sampling.batch import Batch, Run, join
+from priorreg.results.posterior import Posterior
 from priorreg.sampling.diagnostics import DIVERGENT_SHARE
+from priorreg.sampling.sampler import Batch, Run, Sampler
 from priorreg.values import assign
 
 #: The default budget for one posterior, in the units of `kernel.cost`.
 DEFAULT_WORK = 80.0
 #: Left to itself, sampling ends once it has converged with this many effective draws of every prediction.
 ENOUGH_DRAWS = 400
-#: For each chain: the most draws that are made, and the most that thinning leaves.
-MOST_DRAWS, MOST_KEPT = 20_000, 2000
+#: For each chain: the draws of an independent sampler, the most that are made, and the most that thinning leaves.
+INDEPENDENT_DRAWS, MOST_DRAWS, MOST_KEPT = 1000, 20_000, 2000
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
 SHORT_TUNE, LONG_TUNE = 120, 300
-#: A network predicts the same when its weights change sign, so predictions have turned over long before NUTS
-#: sees the weights turn back. Learned scales move slowly, and need the whole trajectory.
-NETWORK_REACH = 0.7
 #: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
 LEAST_EFFICIENCY = 0.1
-#: Where `draws` is given and short trajectories have not converged, up to this many are made for each one kept.
-MOST_THINNING = 4
 
 
 @dataclass(frozen=True)
@@ -65,76 +62,76 @@ class Settings:
         check_proper(problem)
 
 
-def _first_run(problem: Problem, settings: Settings, n_steps: float) -> Run:
-    """Settings that stay within `n_steps` gradients a chain even if every trajectory is full length."""
-    linear, least_depth = problem.design.is_linear, 5 if settings.draws is None else 7
-    depth = settings.max_depth or int(np.clip(math.log2(n_steps / LEAST_ITERATIONS + 1), least_depth, 10))
-    capped = settings.max_depth is None and depth < 10
-    iterations = max(n_steps / 2**depth, 80)
-    learns_scales = len(problem.scales) > problem.learns_noise
-    tune = LONG_TUNE if learns_scales else SHORT_TUNE
-    if settings.draws is None:
-        tune = int(min(tune, 0.4 * iterations))
-    draws = int(min(500 if linear else 300, iterations - tune))
-    # Learned scales make funnels in a network, unless its last layer is integrated out.
-    funnels = not linear and learns_scales and problem.likelihood.loss is not Loss.SQUARED
-    accept = 0.9 if funnels and not capped else 0.8
-    reach = math.inf if linear or learns_scales or settings.max_depth else NETWORK_REACH
-    return Run(settings.tune or tune, settings.draws or draws, depth, settings.target_accept or accept, capped, reach)
+class Round(NamedTuple):
+    """A run of every chain. It `keeps` the draws before it, or else replaces them."""
+
+    label: str
+    run: Run
+    keeps: bool = False
 
 
-class Rounds:
-    """The draws so far, and the `run` to make next. `step_work` is the cost of one gradient."""
+class Schedule:
+    """Gives the first round, and what follows each one. It holds nothing that changes between them."""
 
-    def __init__(self, problem: Problem, settings: Settings, step_work: float) -> None:
-        self.settings, self.budget = settings, settings.budget * DEFAULT_WORK
-        storable = LIMITS["stored values"] / (2 * settings.chains * problem.n_parameters)
+    def __init__(self, sampler: Sampler, settings: Settings) -> None:
+        self.sampler, self.settings, self.budget = sampler, settings, settings.budget * DEFAULT_WORK
+        storable = LIMITS["stored values"] / (2 * settings.chains * sampler.problem.n_parameters)
         self.most_draws = min(MOST_DRAWS * max(1, settings.budget), storable)
-        self.run = _first_run(problem, settings, self.budget / (settings.chains * step_work))
+
+    def thinning(self, n_draws: int) -> int:
+        return -(-n_draws // (self.settings.draws or MOST_KEPT))
+
+    def first(self, step_work: float, spent: float) -> Round:
+        """A round that stays within the budget even if every trajectory is full length.
+
+        `step_work` is the cost of one step of every chain.
+        """
+        problem, settings = self.sampler.problem, self.settings
+        if self.sampler.independent:
+            return Round("Sampling", Run(0, settings.draws or INDEPENDENT_DRAWS))
+        n_steps, deepest = max(self.budget - spent, 0) / step_work, self.sampler.max_depth
+        depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), 5 if settings.draws is None else 7)
+        depth = deepest and (settings.max_depth or min(depth, deepest))
+        iterations = max(n_steps / 2**depth, 80)
+        linear, learns_scales = problem.design.is_linear, len(problem.scales) > problem.learns_noise
+        tune = LONG_TUNE if learns_scales else SHORT_TUNE
         if settings.draws is None:
-            self.run = self.run._replace(draws=int(min(self.run.draws, self.most_draws)))
-        self.kept: list[Batch] = []
-        self.spent, self.n_made = 0.0, 0
+            tune = int(min(tune, 0.4 * iterations))
+        draws = int(min(500 if linear else 300, iterations - tune, self.most_draws))
+        # Learned scales make funnels in a network, unless its last layer is integrated out.
+        funnels = not linear and learns_scales and problem.likelihood.loss is not Loss.SQUARED
+        accept = settings.target_accept or (0.9 if funnels and depth == deepest else 0.8)
+        # Learned scales move slowly, and need the whole trajectory.
+        shortens = not (linear or learns_scales or settings.max_depth)
+        return Round("Sampling", Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens))
 
-    @property
-    def n_kept(self) -> int:
-        return sum(batch.n_draws for batch in self.kept)
-
-    def add(self, batch: Batch) -> Batch:
-        """Take in a run's draws, and return all that count, thinned."""
-        self.kept.append(batch)
-        self.spent, self.n_made = self.spent + batch.work, self.n_made + batch.n_draws
-        if len(self.kept) > 1 and batch.n_draws >= 3 * self.kept[0].n_draws:
-            del self.kept[0]  # the earliest draws are the likeliest to remember their start
-        return join(self.kept, axis=1, step=-(-self.n_kept // (self.settings.draws or MOST_KEPT)))
-
-    def needs_smaller_steps(self, found: Diagnostics) -> bool:
-        troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
-        allowed = self.settings.target_accept is None and self.run.target_accept < 0.98
-        return troubled and allowed and self.budget - self.spent > 2 * self.kept[-1].work
-
-    def plan(self, found: Diagnostics) -> bool:
-        """Set the next run, given the diagnostics so far. False if none would help or can be afforded.
+    def after(
+        self, run: Run, batch: Batch, n_kept: int, posterior: Posterior, enough: Callable[[Posterior], bool]
+    ) -> Round | None:
+        """What follows a run, given its own draws and the posterior so far. None if nothing would help or be afforded.
 
         Each run tunes afresh, as a job must be able to start anywhere.
         """
-        run, last, n_kept, fixed = self.run, self.kept[-1], self.n_kept, self.settings.draws
-        afresh, is_cut = self.needs_smaller_steps(found), last.is_cut and found.status != "converged"
-        if not afresh and (found.status == "failed" or (fixed and not is_cut)):
-            return False
-        tune, each = self.settings.tune or min(run.tune, SHORT_TUNE), last.work / (run.tune + run.draws)
-        wanted = n_kept * float(np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4))
-        if afresh:
-            run, each = run._replace(target_accept=1 - (1 - run.target_accept) / 3), 1.5 * each
-        elif is_cut and (found.ess or 0) < LEAST_EFFICIENCY * n_kept * self.settings.chains:
-            each *= min(8.0, 2**run.max_depth / last.stats["n_steps"].mean())
-            run, wanted, afresh = run._replace(reach=math.inf), n_kept, bool(fixed)
-        room = min((self.budget - self.spent) / each - tune, self.most_draws - self.n_made)
-        if fixed:
-            n_draws = fixed if afresh else n_kept
-            goes_on = afresh or (n_draws <= room and n_kept < MOST_THINNING * fixed)
-        else:
-            n_draws = int(min(wanted, room))
-            goes_on = n_draws >= max(tune, n_kept / (1 if afresh else 4))
-        self.run, self.kept = run._replace(tune=tune, draws=n_draws), [] if afresh else self.kept
-        return goes_on
+        if self.sampler.independent:
+            return None
+        settings, found = self.settings, posterior.diagnostics
+        iteration_work, left = batch.work / (run.tune + run.draws), self.budget - posterior.work * DEFAULT_WORK
+        run = run._replace(tune=settings.tune or min(run.tune, SHORT_TUNE), draws=n_kept)
+
+        def affords(dearer: float) -> bool:
+            return dearer * iteration_work * (run.tune + run.draws) < left
+
+        troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
+        if troubled and settings.target_accept is None and run.target_accept < 0.98 and affords(2):
+            return Round("Sampling with smaller steps", run._replace(target_accept=1 - (1 - run.target_accept) / 3))
+        if found.status == "failed" or (not settings.draws and enough(posterior)):
+            return None
+        wanders = found.status != "converged" and (found.ess or 0) < LEAST_EFFICIENCY * found.n_draws
+        if batch.is_cut and wanders and affords(4):
+            return Round("Sampling with whole trajectories", run._replace(shortens=False))
+        wanted = n_kept * np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4)
+        draws = int(min(wanted, left / iteration_work - run.tune, self.most_draws - n_kept))
+        if settings.draws or draws < max(run.tune, n_kept / 4):
+            return None
+        # The earliest draws are the likeliest to remember their start, and are dropped where that costs little.
+        return Round(f"Sampling {draws:,} more draws", run._replace(draws=draws), keeps=draws < 3 * n_kept)

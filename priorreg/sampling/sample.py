@@ -1,7 +1,7 @@
-"""`sample_posterior`: choosing a route, and sampling until the draws are enough or the budget ends."""
+"""`sample_posterior`: choosing a sampler, and sampling until the draws are enough or the budget ends."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,17 @@ from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.batch import Batch
 from priorreg.sampling.diagnostics import diagnose
-from priorreg.sampling.exact import exact_draws, is_exact
-from priorreg.sampling.rounds import DEFAULT_WORK, ENOUGH_DRAWS, Rounds, Settings
+from priorreg.sampling.exact import ExactSampler
+from priorreg.sampling.rounds import DEFAULT_WORK, ENOUGH_DRAWS, Schedule, Settings
+from priorreg.sampling.sampler import Batch, Sampler, Unavailable, join
 
-#: The draws of each chain on the exact route, and the rows whose predictions are judged.
-EXACT_DRAWS, PROBE_ROWS = 1000, 24
+#: The rows whose predictions are judged.
+PROBE_ROWS = 24
 
 
-def _posterior(problem: Problem, batch: Batch, route: str, seed: int, work: float) -> Posterior:
+def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
+    problem = sampler.problem
     design, (n_chains, n_draws, _) = problem.design, batch.parameters.shape
     parameters = design.with_centred_intercepts(batch.parameters)
     if design.is_linear and (idle := np.flatnonzero(design.unpack(anchors(problem))[0][0].any(axis=1))).size:
@@ -40,7 +41,7 @@ def _posterior(problem: Problem, batch: Batch, route: str, seed: int, work: floa
         batch.stats["lp"],
         batch.log_scales,
         batch.stats.get("diverging"),
-        independent=route == "exact",
+        independent=sampler.independent,
     )
     return Posterior(
         model=problem.model,
@@ -48,23 +49,40 @@ def _posterior(problem: Problem, batch: Batch, route: str, seed: int, work: floa
         parameters=parameters,
         scale_priors=problem.scale_priors,
         n_rows=problem.n_rows,
-        seed=seed,
+        seed=sampler.seed,
         learned=problem.learned(batch.log_scales),
         sample_stats=batch.stats,
         diagnostics=diagnostics,
-        route=route,
+        route=sampler.name,
         work=work / DEFAULT_WORK,
     )
 
 
-def _route(problem: Problem, settings: Settings, seed: int) -> Any:
-    if settings.backend == "pymc" or not problem.closed_form:
-        from priorreg.sampling.pymc_route import PymcRoute
+def _samplers(backend: str) -> Iterator[type[Sampler]]:
+    """In order of preference. The later ones are slow to import."""
+    if backend == "auto":
+        yield ExactSampler
+    if backend != "pymc":
+        from priorreg.sampling.kernel_route import KernelSampler
 
-        return PymcRoute(problem, settings.chains, seed, settings.n_jobs, settings.budget * DEFAULT_WORK)
-    from priorreg.sampling.kernel_route import KernelRoute
+        yield KernelSampler
+    from priorreg.sampling.pymc_route import PymcSampler
 
-    return KernelRoute(problem, settings.chains, seed, settings.n_jobs, settings.budget * DEFAULT_WORK)
+    yield PymcSampler
+
+
+def _follow_schedule(sampler: Sampler, settings: Settings, enough: Callable[[Posterior], bool]) -> Posterior:
+    chains, spent = sampler.start(range(settings.chains), settings.budget * DEFAULT_WORK / settings.chains)
+    schedule = Schedule(sampler, settings)
+    now, kept = schedule.first(sum(map(sampler.step_work, chains)), spent), list[Batch]()
+    while True:
+        batch, chains = sampler.advance(chains, now.run, now.label)
+        kept, spent = [*kept, batch] if now.keeps else [batch], spent + batch.work
+        n_kept = sum(batch.n_draws for batch in kept)
+        posterior = _posterior(sampler, join(kept, axis=1, step=schedule.thinning(n_kept)), spent)
+        if (following := schedule.after(now.run, batch, n_kept, posterior, enough)) is None:
+            return posterior
+        now = following
 
 
 def has_enough(posterior: Posterior) -> bool:
@@ -80,19 +98,13 @@ def draw_posterior(
 ) -> Posterior:
     """`sample_posterior` for a bound problem that the settings have checked."""
     with one_blas_thread():
-        if settings.backend == "auto" and is_exact(problem):
-            batch = exact_draws(problem, settings.chains, settings.draws or EXACT_DRAWS, seed)
-            return _posterior(problem, batch, "exact", seed, 0.0)
-        route = _route(problem, settings, seed)
-        rounds = Rounds(problem, settings, route.step_work)
-        while True:
-            label = f"Sampling draws {rounds.n_made + 1:,} to {rounds.n_made + rounds.run.draws:,}"
-            batch = rounds.add(route.run(rounds.run, progress, label))
-            posterior = _posterior(problem, batch, route.name, seed, rounds.spent)
-            found = posterior.diagnostics
-            is_done = not (settings.draws or rounds.needs_smaller_steps(found)) and enough(posterior)
-            if is_done or not rounds.plan(found):
-                return posterior
+        for kind in _samplers(settings.backend):
+            if kind.suits(problem):
+                try:
+                    return _follow_schedule(kind(problem, seed, settings.n_jobs, progress), settings, enough)
+                except Unavailable as error:
+                    warnings.warn(f"{error}, so sampling goes through PyMC, which is slower.", stacklevel=3)
+    raise AssertionError("PyMC suits every problem")
 
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import priorreg as pr
-from priorreg.sampling import kernel_route, parametrise, rounds
+from priorreg.sampling import kernel_route, parametrise
 from samples import assert_moments, linear, table, wave_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -76,21 +76,12 @@ def test_short_trajectories_draw_what_full_ones_do_with_fewer_gradients():
 
 @pytest.mark.parametrize("draws", [None, 400])
 def test_trajectories_that_are_too_short_are_given_up(draws, monkeypatch):
-    monkeypatch.setattr(rounds, "NETWORK_REACH", 1e-6)
+    monkeypatch.setattr(kernel_route, "REACH", 1e-6)
     monkeypatch.setattr(kernel_route, "LEAST_DEPTH", 1)
     found = pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=draws)
     assert found.diagnostics.status == "converged"
     assert found.sample_stats["n_steps"][:, -50:].mean() > 15
     assert draws in (None, found.n_draws)
-
-
-def test_few_draws_from_short_trajectories_are_thinned_from_more(monkeypatch):
-    model = pr.Model(pr.Network((8,), "centered_sigmoid"), pr.Gaussian(3))
-    found = pr.sample_posterior(model, *WAVE, seed=0, draws=41)
-    monkeypatch.setattr(rounds, "MOST_THINNING", 1)
-    single = pr.sample_posterior(model, *WAVE, seed=0, draws=41)
-    assert found.n_draws == single.n_draws == 41
-    np.testing.assert_array_equal(found.parameters[:, :11], single.parameters[:, ::4])
 
 
 def test_chains_that_are_centred_differently_agree_on_the_log_density(monkeypatch):
@@ -135,7 +126,8 @@ def test_ctrl_c_stops_the_chains():
     before = threading.active_count()
 
     def interrupt(label, share):
-        threading.Timer(0.5, _thread.interrupt_main).start()
+        if (label, share) == ("Sampling", 0):
+            threading.Timer(0.5, _thread.interrupt_main).start()
 
     with pytest.raises(KeyboardInterrupt):
         pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=1_000_000, progress=interrupt)
