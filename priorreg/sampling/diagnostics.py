@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.results.diagnostics import Diagnostics, Finding
@@ -14,7 +15,7 @@ PREDICTION_LIMITS, OTHER_LIMITS = (1.02, 200.0), (1.05, 50.0)
 DIVERGENT_SHARE = 0.01
 #: A chain is stuck if no more than this share of its draws differ from the one before.
 STUCK_SHARE = 0.05
-MORE_WORK = "Raise `budget`, or `draws` if you gave it."
+MORE_WORK = advise("Raise {}, or {} if you gave it.", Argument("budget"), Argument("draws"))
 
 
 def _failure(name: str, draws: Array) -> Finding | None:
@@ -95,7 +96,7 @@ def diagnose(
     if diverging is not None:
         message = f"{n_divergent:,} of {n_draws:,} draws diverge"
         if n_divergent > DIVERGENT_SHARE * n_draws:
-            advice = "Raise `target_accept`, or narrow the prior."
+            advice = advise("Raise {}, or narrow the prior.", Argument("target_accept"))
             findings.append(Finding("divergences", "problem", f"{message}, so the intervals may be wrong.", advice))
         else:
             findings.append(Finding("divergences", "pass", f"{message}."))

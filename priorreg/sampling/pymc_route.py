@@ -34,12 +34,10 @@ def _started(problem: Problem, rng: np.random.Generator, index: int, budget: flo
     return Chain(rng, theta, objective.log_scales), 0.0
 
 
-def _process_context() -> Any:
-    """Spawned processes run the user's script again, which hangs if it has no `__main__` guard. Loky's do not."""
-    from joblib.externals.loky.backend import get_context
-
+def _can_fork() -> bool:
+    """A worker of joblib or Dask cannot, and a spawned process would hang on a script with no `__main__` guard."""
     method = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
-    return multiprocessing.get_context("fork") if method == "fork" else get_context("loky")
+    return method == "fork" and not multiprocessing.parent_process()
 
 
 class PymcSampler(Sampler):
@@ -72,8 +70,7 @@ class PymcSampler(Sampler):
         from joblib import effective_n_jobs
 
         problem, n_chains = self.problem, len(chains)
-        # A worker of joblib or Dask cannot start PyMC's processes.
-        cores = 1 if multiprocessing.parent_process() else min(n_chains, effective_n_jobs(self.n_jobs))
+        cores = min(n_chains, effective_n_jobs(self.n_jobs)) if _can_fork() else 1
         counts = {"draws": 0, "steps": 0}
 
         def on_draw(trace: Any, draw: Any) -> None:
@@ -89,8 +86,8 @@ class PymcSampler(Sampler):
             chains=n_chains,
             cores=cores,
             blas_cores=None,
-            mp_ctx=_process_context(),
-            random_seed=[int(chain.rng.integers(2**30)) for chain in chains],
+            mp_ctx="fork" if cores > 1 else None,
+            random_seed=int(chains[0].rng.integers(2**63)),
             initvals=[self._point(chain.theta, chain.log_scales) for chain in chains],
             init="adapt_diag",
             nuts_sampler="pymc",
