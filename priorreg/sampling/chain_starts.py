@@ -9,17 +9,18 @@ from priorreg.kernel.cost import gradient_work
 from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.training.basins import deepen, explore
+from priorreg.sampling.parametrise import prior_sds
+from priorreg.training.basins import explore
 from priorreg.training.evidence import Evidence
+from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
 from priorreg.training.polish import learn_scales
 from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
 MOST_DESCENTS, DESCENT_WORK = 8, 0.03
-#: Under noise below this share of the target's sd a sampler descends slowly, so the optimiser goes on in rounds,
-#: for up to a share of the chain's budget. Under more noise that would only overfit.
-LOW_NOISE, ROUND_STEPS, DEEPENING_SHARE = 0.25, 1000, 0.25
+#: On a long table, this share of a chain's budget goes to mini-batch descent.
+BATCH_SHARE = 0.25
 
 
 class Start(NamedTuple):
@@ -46,16 +47,13 @@ def linear_centre(problem: Problem) -> tuple[Objective, Array]:
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
+    if batches_pay(problem):
+        return Start(*descend_in_batches(problem, rng, BATCH_SHARE * budget))
     each = gradient_work(problem, single=True)
     n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
     theta, log_scales, _ = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
-    if not problem.likelihood.has_sd or problem.noise_sd(log_scales) > LOW_NOISE * problem.y.std():
-        return Start(theta, log_scales, 0.0)
-    a_round = each * (ROUND_STEPS + problem.n_parameters / 3)  # the second term is the curvature's
-    affordable = int(DEEPENING_SHARE * budget / a_round)
-    theta, log_scales, n_rounds = deepen(problem, theta, log_scales, affordable, ROUND_STEPS)
-    return Start(theta, log_scales, n_rounds * a_round)
+    return Start(theta, log_scales, 0.0)
 
 
 def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
@@ -77,8 +75,4 @@ def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget
     """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
     descend = _mean_first if problem.likelihood.loss is Loss.VARYING else _descended
     theta, log_scales, work = descend(problem, rng, chain, budget)
-    # A mode has dead nodes, whose weights would drag a learned scale towards zero.
-    penalty = problem.penalty(log_scales, theta)
-    width = 1 / np.sqrt(2 * penalty.a + penalty.b**2 + 1e-2)
-    theta = np.where(np.abs(theta) < 0.01 * width, 0.1 * width * rng.standard_normal(len(theta)), theta)
-    return Start(inside(problem, theta, 0.01 * width), log_scales, work)
+    return Start(inside(problem, theta, 0.01 * prior_sds(problem, log_scales)), log_scales, work)
