@@ -54,7 +54,7 @@ def ranks(model, n_classes, seed):
         truth = pr.sample_prior(
             model, X, np.arange(N_ROWS) % (n_classes or N_ROWS), draws=1, seed=int(rng.integers(2**31))
         )
-        y = model.likelihood.draw(rng, outputs_of(truth.design, truth.flat_draws, X), truth.scaled_sds)[0]
+        y = model.likelihood.draw(truth.given(truth.design.encoded(X)), rng)[0]
         if len(set(y)) >= n_classes:
             break
     posterior = pr.sample_posterior(model, X, y, chains=1, tune=200, draws=8 * N_KEPT, target_accept=0.9, seed=seed)

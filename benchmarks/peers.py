@@ -20,7 +20,7 @@ def _outputs(case, X, parameter, activate):
 
 def predictions(case, X, draws):
     """The outputs at some rows, shape (chain, draw, row), from a peer's draws by name."""
-    from priorreg.model.activations import ACTIVATIONS
+    from priorreg.functions.activations import ACTIVATIONS
 
     def parameter(name, shape, *_):
         values = np.asarray(draws[name], float)

@@ -11,9 +11,8 @@ __version__ = "0.1.0"
 _NAMES = {
     "errors": "ConvergenceWarning FitError ImproperPosteriorError InputError",
     "priors": "ElasticNet Flat Gaussian L1 L1L2 L2 Laplace Prior Truncated Uniform HalfCauchy HalfNormal LogNormal",
-    "model.functions": "Network Polynomial",
-    "model.likelihoods": "Categorical GaussianNoise LaplaceNoise StudentNoise VaryingNoise",
-    "model.terms": "Terms",
+    "functions": "Network Polynomial Terms",
+    "likelihoods": "Categorical GaussianNoise LaplaceNoise StudentNoise VaryingNoise",
     "model.model": "Model",
     "data": "as_dataset",
     "conventions": "Conversion equivalents to_penalty to_prior",

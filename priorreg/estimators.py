@@ -13,7 +13,7 @@ from priorreg.arrays import Array
 from priorreg.checks import choice
 from priorreg.data import encode_target
 from priorreg.errors import InputError
-from priorreg.model.likelihoods import Categorical, GaussianNoise
+from priorreg.likelihoods import Categorical, GaussianNoise
 from priorreg.model.model import Model, dataset_for
 from priorreg.results.fitted import Fitted
 from priorreg.sampling.sample import sample_posterior

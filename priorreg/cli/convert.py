@@ -87,7 +87,7 @@ def _as_dict(conversion: Conversion) -> dict[str, Any]:
     return {
         "convention": conversion.convention,
         "penalty": {name: _plain(value) for name, value in conversion.penalty.items()},
-        "noise_sd": conversion.likelihood.sd,
+        "noise_sd": conversion.likelihood.scale,
         **{name: _prior_dict(getattr(conversion, name)) for name in ("prior", "bias_prior", "intercept_prior")},
         "notes": conversion.notes,
     }

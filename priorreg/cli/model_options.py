@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import priorreg as pr
 from priorreg.errors import InputError
+from priorreg.functions.activations import ACTIVATIONS
+from priorreg.functions.scaling import SCALINGS
 from priorreg.interop.catalogue import LIKELIHOODS, PRIORS
-from priorreg.model.activations import ACTIVATIONS
-from priorreg.model.scaling import SCALINGS
 from priorreg.reporting.flags import flag
 
 
@@ -108,7 +108,7 @@ def given(args: argparse.Namespace, names: str) -> dict[str, Any]:
 
 def wants_classes(args: argparse.Namespace) -> bool | None:
     """None if the flags leave it to the target."""
-    return None if args.likelihood is None else isinstance(args.likelihood, pr.Categorical)
+    return None if args.likelihood is None else args.likelihood.has_classes
 
 
 def build_model(args: argparse.Namespace, classes: bool) -> Any:
@@ -120,7 +120,7 @@ def build_model(args: argparse.Namespace, classes: bool) -> Any:
         function = pr.Network(**given(args, "hidden activation"))
     likelihood = args.likelihood or (pr.Categorical() if classes else pr.GaussianNoise())
     if args.noise_sd is not None:
-        if not likelihood.has_sd:
-            raise InputError("Classes and varying noise have no single noise sd; leave --noise-sd out.")
+        if not hasattr(likelihood, "sd") or not likelihood.own_scale:
+            raise InputError(f"{likelihood!r} has no single noise sd; leave --noise-sd out.")
         likelihood = replace(likelihood, sd=args.noise_sd)
     return pr.Model(function, likelihood=likelihood, **given(args, "prior bias_prior intercept_prior scaling"))

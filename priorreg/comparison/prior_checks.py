@@ -3,7 +3,7 @@
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.model.blocks import Block, find_blocks
+from priorreg.model.layout import Block
 from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -25,7 +25,7 @@ def _piled(block: Block, draws: Array, mode: Array, linear: bool) -> Array:
     if np.isinf(high - low).any():  # against a single bound, draws fall away like an exponential
         distance = np.minimum(draws - low, high - draws)
         if not np.isfinite(distance).all() or not linear:
-            return np.zeros(block.shape, bool)
+            return np.zeros(block.index.shape, bool)
         return ((mode == low) | (mode == high)) & (distance.std(axis=0) > 0.9 * distance.mean(axis=0))
     return (np.minimum(draws - low, high - draws) < EDGE * (high - low)).mean(axis=0) > 0.5
 
@@ -36,13 +36,9 @@ def check_prior(fit: MapFit, posterior: Posterior) -> tuple[Finding, ...]:
         return (Finding("prior_fit", "not checked", "The prior was not checked, since sampling failed."),)
     findings = []
     draws = posterior.flat_draws[:: max(1, len(posterior.flat_draws) // 500)]
-    given = find_blocks(posterior.model, fit.design)
-    for block, original in zip(find_blocks(fit.model, fit.design), given, strict=True):
-        values, mode = (
-            draws[:, block.span].reshape(-1, *block.shape),
-            fit.parameters[block.span].reshape(block.shape),
-        )
-        if original.scale_prior is None and (far := _far_out(block, values)).any():
+    for block in fit.layout.blocks.values():
+        values, mode = draws[:, block.index], fit.parameters[block.index]
+        if not posterior.layout.blocks[block.name].scales and (far := _far_out(block, values)).any():
             message = (
                 f"{far.sum()} of {far.size} values in {block.name} lie far out in the prior's tails, "
                 "so the data want larger values than it expects."

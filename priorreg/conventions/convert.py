@@ -9,8 +9,8 @@ from priorreg.conventions.knobs import shared
 from priorreg.conventions.setting import Setting
 from priorreg.conventions.table import Convention, look_up
 from priorreg.errors import InputError
-from priorreg.model.functions import Network, Polynomial
-from priorreg.model.likelihoods import Categorical, GaussianNoise, Likelihood
+from priorreg.functions import Function, Network
+from priorreg.likelihoods import Categorical, GaussianNoise, Likelihood
 from priorreg.model.model import Model
 from priorreg.priors import L1, L1L2, L2, Flat, Prior, Truncated, Uniform
 from priorreg.priors.shrinkage import Shrinkage
@@ -40,7 +40,7 @@ class Conversion:
     likelihood: Likelihood
     notes: tuple[str, ...]
 
-    def model(self, function: Network | Polynomial = LINEAR) -> Model:
+    def model(self, function: Function = LINEAR) -> Model:
         """The model whose mode is the library's fit of that function. It does no scaling of its own."""
         bias_prior = self.bias_prior if function.hidden else None
         return Model(function, self.prior, bias_prior, self.intercept_prior, self.likelihood, "none")
@@ -123,7 +123,9 @@ def to_prior(convention: str, **given: Any) -> Conversion:
     def prior_of(l1: Any, l2: Any) -> Prior:
         prior = as_strength(l1, l2)
         return (
-            prior if likelihood.has_sd and likelihood.sd is None else prior.at(likelihood.loss_per_nat(likelihood.sd))
+            prior
+            if likelihood.own_scale and likelihood.scale is None
+            else prior.at(likelihood.loss_per_nat(likelihood.scale))
         )
 
     if rule.per_term and np.size(l1) > 1:

@@ -7,7 +7,6 @@ import numpy as np
 from priorreg.conventions.convert import as_strength, bounded, spell_penalty, to_penalty
 from priorreg.conventions.table import CONVENTIONS
 from priorreg.errors import InputError
-from priorreg.model.likelihoods import Loss
 from priorreg.priors import Flat, Prior
 from priorreg.priors.shrinkage import Shrinkage
 from priorreg.results.map_fit import MapFit
@@ -37,12 +36,11 @@ def _keeps_target_units(fit: MapFit) -> bool:
 def equivalents_basis(fit: MapFit) -> str:
     """A sentence on the data that `equivalents` hold for."""
     scaling = fit.model.scaling
-    function = fit.model.function
-    inputs = "model's input terms" if function.terms else "features" if function.degree == 1 else "polynomial terms"
+    inputs = fit.model.function.inputs_name
     if scaling == "none":
         return f"For these {fit.n_rows:,} rows, with the {inputs} and the target as given."
     scaled = "standardised" if scaling == "standard" else "scaled as in this fit"
-    if fit.classes is not None or _keeps_target_units(fit):
+    if not fit.model.likelihood.scales_target or _keeps_target_units(fit):
         return f"For these {fit.n_rows:,} rows, with the {inputs} {scaled} and the target as given."
     return f"For these {fit.n_rows:,} rows, with both the {inputs} and the target {scaled}."
 
@@ -51,8 +49,8 @@ def _strength(fit: MapFit, prior: Prior) -> Prior:
     """The prior as a strength, for the data that `equivalents_basis` describes."""
     if not isinstance(prior, Shrinkage):
         return prior
-    unit = fit.model.likelihood.loss_per_nat(float(fit.scaled_sds[0, 0]))
-    target_scale = fit.design.scaler.y_scale if _keeps_target_units(fit) else 1.0
+    unit = fit.model.likelihood.loss_per_nat(float(fit.likelihood_scales[0, 0]))
+    target_scale = fit.design.target_scale if _keeps_target_units(fit) else 1.0
     l2, l1 = prior.coefficients()
     return bounded(as_strength(l1 * unit * target_scale, l2 * unit), *(target_scale * bound for bound in prior.support))
 
@@ -141,7 +139,7 @@ def _as_whole(fit: MapFit, library: str, name: str, weights: dict[str, Prior], b
 
 def equivalents(fit: MapFit) -> list[Equivalent]:
     """The same penalty in other libraries' terms, for the data that `equivalents_basis` describes."""
-    if fit.model.likelihood.loss not in (Loss.SQUARED, Loss.CLASSES):
+    if not (fit.model.likelihood.is_quadratic or fit.model.likelihood.has_classes):
         note = "Conversions cover squared error and cross-entropy, and this fit has another loss."
         return [Equivalent("Other libraries", "all parameters", None, False, note)]
     weights, biases = _groups(fit)

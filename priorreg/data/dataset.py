@@ -30,6 +30,7 @@ class Dataset:
     classes: Array | None
     row_labels: Array
     n_dropped: int = 0
+    weights: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -37,7 +38,11 @@ class Dataset:
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), with the same columns and classes."""
-        return replace(self, X=self.X[rows], y=self.y[rows], row_labels=self.row_labels[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], row_labels=self.row_labels[rows], weights=weights)
+
+    def name_row(self, position: int) -> str:
+        return f"row {position + 1} (index {self.row_labels[position : position + 1].tolist()[0]!r})"
 
 
 def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> Dataset:

@@ -1,4 +1,4 @@
-"""The priors and likelihoods that priorreg itself defines, by the names that files and flags know them by.
+"""The priors, likelihoods and functions that priorreg itself defines, by the names that files and flags know them by.
 
 Each class declares `saved_as = "name: field field"`. Only the package's exports are read, so a user's never joins.
 """
@@ -6,8 +6,7 @@ Each class declares `saved_as = "name: field field"`. Only the package's exports
 from types import ModuleType
 from typing import Any
 
-from priorreg import priors
-from priorreg.model import likelihoods
+from priorreg import functions, likelihoods, priors
 
 
 def _defined(module: ModuleType, base: type) -> dict[str, Any]:
@@ -18,3 +17,4 @@ def _defined(module: ModuleType, base: type) -> dict[str, Any]:
 PRIORS = _defined(priors, priors.Prior)
 SCALE_PRIORS = _defined(priors, priors.ScalePrior)
 LIKELIHOODS = _defined(likelihoods, likelihoods.Likelihood)
+FUNCTIONS = _defined(functions, object)

@@ -13,9 +13,9 @@ from priorreg.conventions.table import CONVENTIONS
 from priorreg.data import Dataset, as_dataset, encode_target
 from priorreg.data.names import listing, tidy_text
 from priorreg.errors import ImproperPosteriorError, InputError
+from priorreg.functions import Network
 from priorreg.interop.sklearn_penalties import check_supported, conversion_of, layers_of
 from priorreg.interop.sklearn_steps import kind_of, terms_of, unwrap
-from priorreg.model.functions import Network
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import check_proper, flat_parameters
 from priorreg.priors import Gaussian

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.errors import InputError
-from priorreg.model.terms import Terms
+from priorreg.functions.terms import Terms
 
 
 def kind_of(thing: Any) -> str:

@@ -1,6 +1,7 @@
 """How kernel functions are compiled and cached."""
 
 import hashlib
+import inspect
 import logging
 import threading
 from collections.abc import Callable
@@ -27,13 +28,14 @@ helper = register_jitable(no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
 
 @cache
 def _digest() -> str:
-    here = Path(__file__).parent
-    sources = [
-        *sorted(here.glob("*.py")),
-        here.parent / "model/activations.py",
-        here.parent / "model/likelihoods.py",
-    ]
+    package = Path(__file__).parents[1]
+    sources = [*sorted(package.glob("kernel/*.py")), package / "functions/activations.py"]
     return f"{VECTOR_BYTES}_" + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+
+
+def _name_of(own: Any) -> str:
+    """It changes whenever the function's source does."""
+    return own.__qualname__.replace(".", "_") + hashlib.sha256(inspect.getsource(own).encode()).hexdigest()[:10]
 
 
 class _Notice(event.Listener):
@@ -48,19 +50,27 @@ class _Notice(event.Listener):
         pass
 
 
-def compiled(function: Callable[..., Any], signature: Any, slow: bool = False) -> Any:
+def compiled(
+    function: Callable[..., Any], signature: Any, slow: bool = False, own: Any = None, variant: str = "", **names: Any
+) -> Any:
     """A function as a C callback, from the disk cache when it is there. Compiling a `slow` one is announced.
 
     numba watches only a function's own file, so the cached name carries a digest of all kernel sources, and
-    the vector width that the buffers are sized for.
+    the vector width that the buffers are sized for. For the same reason a function cannot take another as an
+    argument: it calls the global `own`, which is set for each copy, as are any other `names` of that `variant`.
     """
     with _lock:
-        if function not in _compiled:
-            named = FunctionType(function.__code__, function.__globals__, function.__name__)
-            named.__qualname__ = f"{function.__name__}_{_digest()}"
+        if (key := (function, own, variant)) not in _compiled:
+            scope = (
+                function.__globals__
+                | names
+                | ({"own": helper(FunctionType(own.__code__, own.__globals__))} if own else {})
+            )
+            named = FunctionType(function.__code__, scope, function.__name__)
+            named.__qualname__ = f"{function.__name__}_{_name_of(own) if own else ''}{variant}_{_digest()}"
             with event.install_listener("numba:run_pass", _Notice()) if slow else nullcontext():
                 try:
-                    _compiled[function] = numba.cfunc(signature, cache=True, **_OPTIONS)(named)
+                    _compiled[key] = numba.cfunc(signature, cache=True, **_OPTIONS)(named)
                 except RuntimeError:  # no folder can be written to
-                    _compiled[function] = numba.cfunc(signature, **_OPTIONS)(named)
-        return _compiled[function]
+                    _compiled[key] = numba.cfunc(signature, **_OPTIONS)(named)
+        return _compiled[key]

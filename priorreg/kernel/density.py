@@ -15,9 +15,9 @@ from priorreg.kernel.records import record_type
 from priorreg.kernel.simd import at, call, callback, doubles, integers, record
 
 DENSITY = record_type(
-    "plan n_parameters n_sampled n_scales learns_noise bounded elastic n_runs run_ends run_owners a b low high "
+    "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners a b low high "
     "scales shift whitening whitened slopes jacobian_slopes z_gradient",
-    "log_sd",
+    "log_scale",
 )
 #: The columns of `scales`, which has a row for each learned value and a last row for fixed priors.
 CENTRE, LINEAR, NORMAL, CAUCHY, SQUARE, POWER, NONCENTRING, SLOPE, FACTOR, GROWTH, GRADIENT = range(11)
@@ -72,6 +72,13 @@ def _scale_terms(density: Any, log_scales: Any) -> float:
 
 
 @helper
+def _owners(density: Any, run: int) -> tuple[Any, Any]:
+    """The rows of `scales` for the two learned values that a run of parameters depends on."""
+    scales, owners = doubles(density.scales), at(integers(density.run_owners), 2 * run)
+    return at(scales, owners[0] * N_COLUMNS), at(scales, owners[1] * N_COLUMNS)
+
+
+@helper
 def _parameters(density: Any, z: Any, theta: Any) -> float:
     """Fill theta from the coordinates z, and return the log Jacobian of the bounds."""
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
@@ -86,8 +93,8 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
             log_jacobian += term
         z = theta
     for run in range(density.n_runs):
-        row = at(doubles(density.scales), integers(density.run_owners)[run] * N_COLUMNS)
-        growth, factor = row[GROWTH], row[FACTOR]
+        first, second = _owners(density, run)
+        growth, factor = first[GROWTH] * second[GROWTH], first[FACTOR] * second[FACTOR]
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             theta[i] = z[i] * growth
         for i in range(max(ends[run], n_sampled), ends[run + 1]):
@@ -103,9 +110,8 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
     diagonal = (density.n_parameters - n_sampled + 8) // 8 * 8 + 1
     value = 0.0
     for run in range(density.n_runs):
-        owner = integers(density.run_owners)[run]
-        row = at(doubles(density.scales), owner * N_COLUMNS)
-        growth, factor = row[GROWTH], row[FACTOR]
+        first, second = _owners(density, run)
+        growth, factor = first[GROWTH] * second[GROWTH], first[FACTOR] * second[FACTOR]
         energy = along_theta = spread = 0.0
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             x = theta[i]
@@ -117,14 +123,16 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
             energy += a[i] * theta[i] * theta[i]
             spread -= a[i] * doubles(plan.covariance)[(i - n_sampled) * diagonal]
         value -= factor * energy
-        row[GRADIENT] += row[NONCENTRING] * along_theta - row[POWER] * factor * (energy + spread)
-        if density.elastic and owner < density.n_scales:
+        factor_slope = factor * (energy + spread)
+        if density.elastic and integers(density.run_owners)[2 * run] < density.n_scales:
             for i in range(ends[run], ends[run + 1]):
                 if a[i] > 0 and b[i] > 0:
                     x = 0.5 * b[i] * math.sqrt(factor / a[i])
                     term, slope = _log_erfcx(x)
                     value -= term
-                    row[GRADIENT] -= 0.5 * row[POWER] * x * slope
+                    factor_slope += 0.5 * x * slope
+        first[GRADIENT] += first[NONCENTRING] * along_theta - first[POWER] * factor_slope
+        second[GRADIENT] += second[NONCENTRING] * along_theta - second[POWER] * factor_slope
     if density.bounded:
         for i in range(n_sampled):
             z_gradient[i] = z_gradient[i] * doubles(density.slopes)[i] + doubles(density.jacobian_slopes)[i]
@@ -147,7 +155,7 @@ def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, 
             z[i] = whitened
 
     value = _scale_terms(density, log_scales) + _parameters(density, z, theta)
-    theta[density.n_parameters] = log_scales[0] if density.learns_noise else density.log_sd
+    theta[density.n_parameters] = log_scales[density.own_scale] if density.own_scale >= 0 else density.log_scale
     task = Task.GRADIENT.value if n_sampled == density.n_parameters else Task.COLLAPSED.value
     value += call(plan.entry, (density.plan, task)) + _prior_terms(density, theta, gradient, z_gradient)
 
@@ -161,8 +169,8 @@ def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, 
                 out[j] += whitening[i * n_sampled + j] * total_slope
     for h in range(density.n_scales):
         out[n_sampled + h] = doubles(density.scales)[h * N_COLUMNS + GRADIENT]
-    if density.learns_noise:
-        out[n_sampled] += gradient[density.n_parameters]
+    if density.own_scale >= 0:
+        out[n_sampled + density.own_scale] += gradient[density.n_parameters]
     doubles(value_at)[0] = value
     for i in range(n_dim):
         value += out[i]

@@ -163,13 +163,13 @@ def _solve(function: Any, start: Array, penalty: Penalty, **fields: Any) -> tupl
 
 
 def quasi_newton(
-    kernel: Kernel, log_sd: float, penalty: Penalty, start: Array, steps: int, tolerance: float, metric: Array
+    kernel: Kernel, log_scale: float, penalty: Penalty, start: Array, steps: int, tolerance: float, metric: Array
 ) -> tuple[Array, float]:
     """Descend the negative log posterior for about `steps` gradients, or until gains fall below `tolerance`.
 
     `metric` estimates the inverse Hessian: a matrix, or a diagonal whose overall size does not matter.
     """
-    kernel.theta[-1] = log_sd
+    kernel.theta[-1] = log_scale
     shape = {"diagonal": metric} if metric.ndim == 1 else {"diagonal": np.ones(len(start)), "dense": metric}
     work = np.empty((2 * MEMORY + 6) * len(start) + 2 * MEMORY)
     return _solve(

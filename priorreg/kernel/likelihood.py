@@ -7,14 +7,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.functions.activations import ACTIVATIONS
 from priorreg.kernel.passes import PLAN, Task, entry, repeated_outputs
 from priorreg.kernel.records import Record, aligned_zeros
+from priorreg.kernel.scores import callbacks
 from priorreg.kernel.simd import VECTOR_BYTES
 from priorreg.kernel.tiles import LINE_BYTES
-from priorreg.model.activations import ACTIVATIONS
+from priorreg.likelihoods import Likelihood
 from priorreg.model.design import Design
-from priorreg.model.likelihoods import GaussianNoise, Likelihood
 from priorreg.model.problem import Problem
+from priorreg.model.rows import Rows
 
 #: Collapsing keeps every block's hidden values between its two passes if they fit in this many bytes.
 KEPT_BYTES = 2**20
@@ -22,52 +24,73 @@ KEPT_BYTES = 2**20
 JACOBIAN_CELLS = 2**21
 
 
-class Rows(NamedTuple):
-    """Rows packed into blocks. `n_observed` differs from `n_rows` for a least-squares R factor."""
+class Packed(NamedTuple):
+    """Rows in blocks. `statistics` are what the likelihood's normaliser reads."""
 
     blocks: Array
     n_rows: int
-    n_observed: int
+    statistics: Array
+    is_weighted: bool = False
 
 
-def pack(inputs: Array, y: Any = 0.0, dtype: Any = np.float64, ones: Any = 1.0, n_observed: int = 0) -> Rows:
+def _blocks(inputs: Array, dtype: Any, *extra: Any) -> Array:
+    """`extra` has the lines of ones, weights, targets and exposures, with None for a line of ones."""
     n_rows, n_inputs = inputs.shape
     width = LINE_BYTES // np.dtype(dtype).itemsize
     n_full, n_blocks = n_rows // width, -(-n_rows // width)
-    blocks = aligned_zeros(n_blocks * (n_inputs + 3) * width, dtype).reshape(n_blocks, -1, width)
-    extra = np.empty((n_rows, 3))
-    extra[:, 0], extra[:, 1], extra[:, 2] = ones, 1.0, y
-    for lines, columns in ((blocks[:, :n_inputs], inputs), (blocks[:, n_inputs:], extra)):
+    blocks = aligned_zeros(n_blocks * (n_inputs + 4) * width, dtype).reshape(n_blocks, -1, width)
+    rest = np.ones((n_rows, 4))
+    for column, values in zip(rest.T, extra, strict=False):
+        if values is not None:
+            column[:] = values
+    for lines, columns in ((blocks[:, :n_inputs], inputs), (blocks[:, n_inputs:], rest)):
         lines[:n_full] = columns[: n_full * width].reshape(n_full, width, columns.shape[1]).swapaxes(1, 2)
         lines[n_full:, :, : n_rows % width] = columns[n_full * width :].T
-    return Rows(blocks, n_rows, n_observed or n_rows)
+    return blocks
 
 
-_packed: WeakKeyDictionary[Problem, dict[Any, Rows]] = WeakKeyDictionary()
+def pack_inputs(inputs: Array) -> Packed:
+    """For outputs alone."""
+    return Packed(_blocks(inputs, np.float64), len(inputs), np.empty(0))
 
 
-def rows_of(problem: Problem, dtype: Any) -> Rows:
+def statistics_of(rows: Rows, likelihood: Likelihood, share: float = 1.0) -> Array:
+    """For this share of the rows."""
+    return likelihood.statistics(rows.y, share * (np.ones(len(rows.y)) if rows.counts is None else rows.counts))
+
+
+def pack(rows: Rows, likelihood: Likelihood, dtype: Any = np.float64, collapse: bool = False) -> Packed:
+    lines = rows.weights, rows.y, rows.exposure
+    if collapse and rows.weights is not None:
+        lines = None, rows.y * np.sqrt(rows.weights), np.sqrt(rows.weights)
+    blocks = _blocks(rows.inputs, dtype, None, *lines)
+    return Packed(blocks, len(rows.y), statistics_of(rows, likelihood), rows.weights is not None)
+
+
+_packed: WeakKeyDictionary[Problem, dict[Any, Packed]] = WeakKeyDictionary()
+
+
+def rows_of(problem: Problem, dtype: Any, collapse: bool = False) -> Packed:
     """A problem's rows, packed once. A least-squares problem needs only its R factor."""
-    known = _packed.setdefault(problem, {})
-    if dtype not in known:
-        if problem.is_least_squares:
-            r_factor, n_inputs = problem.r_factor, problem.X.shape[1]
-            known[dtype] = pack(r_factor[:, :n_inputs], r_factor[:, -1], dtype, r_factor[:, -2], problem.n_rows)
-        else:
-            known[dtype] = pack(problem.X, problem.y, dtype)
-    return known[dtype]
+    known, key = _packed.setdefault(problem, {}), (dtype, collapse and problem.rows.weights is not None)
+    if key not in known and problem.is_least_squares:
+        factor = problem.r_factor
+        blocks = _blocks(factor[:, : problem.X.shape[1]], dtype, factor[:, -2], None, factor[:, -1])
+        known[key] = Packed(blocks, len(factor), statistics_of(problem.rows, problem.likelihood))
+    elif key not in known:
+        known[key] = pack(problem.rows, problem.likelihood, *key)
+    return known[key]
 
 
 class Kernel:
     """A function and likelihood on packed rows, with buffers of its own: use one for each thread.
 
-    Log-likelihoods leave out constants.
+    Log-likelihoods leave out constants. Without a likelihood it gives outputs alone.
     """
 
     def __init__(
-        self, design: Design, rows: Rows, likelihood: Likelihood | None = None, collapse: bool = False
+        self, design: Design, rows: Packed, likelihood: Likelihood | None = None, collapse: bool = False
     ) -> None:
-        likelihood = likelihood or GaussianNoise()
         self.design, self.dtype = design, rows.blocks.dtype
         n_blocks, _, self.width = rows.blocks.shape
         n_parameters, bias = design.n_parameters, design.function.bias
@@ -91,8 +114,7 @@ class Kernel:
             gain=activation.gain,
             height=activation.height,
             offset=activation.offset,
-            loss=likelihood.loss,
-            df=likelihood.df,
+            n_outputs=design.sizes[-1],
             work=aligned_zeros(work * (n_blocks if keep else 1), self.dtype),
             work_step=work * keep,
             weights=aligned_zeros(n_parameters, self.dtype),
@@ -100,6 +122,9 @@ class Kernel:
             theta=self.theta,
             gradient=self.gradient,
         )
+        self.plan.set(address=self.plan.address)
+        if likelihood:
+            self.plan.set(constant=likelihood.constant, **callbacks(likelihood, self.dtype))
         self.use(rows)
         if collapse:
             size = design.sizes[-2] + bias
@@ -113,16 +138,17 @@ class Kernel:
 
     @classmethod
     def of(cls, problem: Problem, dtype: Any = np.float64, collapse: bool = False) -> "Kernel":
-        return cls(problem.design, rows_of(problem, dtype), problem.likelihood, collapse)
+        return cls(problem.design, rows_of(problem, dtype, collapse), problem.likelihood, collapse)
 
-    def use(self, rows: Rows) -> None:
+    def use(self, rows: Packed) -> None:
         """Work on other rows from now on."""
         self.rows = rows
-        self.plan.set(data=rows.blocks, n_rows=rows.n_rows, n_observed=rows.n_observed, end_block=len(rows.blocks))
+        self.plan.set(data=rows.blocks, n_rows=rows.n_rows, end_block=len(rows.blocks))
+        self.plan.set(statistics=rows.statistics, is_weighted=rows.is_weighted)
 
-    def evaluate(self, parameters: Array, log_sd: float) -> tuple[float, Array]:
+    def evaluate(self, parameters: Array, log_scale: float) -> tuple[float, Array]:
         """The log-likelihood and its gradient. The next call overwrites that array."""
-        self.theta[:-1], self.theta[-1] = parameters, log_sd
+        self.theta[:-1], self.theta[-1] = parameters, log_scale
         return self._call(self.plan.address, Task.GRADIENT), self.gradient[:-1]
 
     def outputs(self, draws: Array) -> Array:
@@ -135,7 +161,7 @@ class Kernel:
         return out[:, :, : self.rows.n_rows].swapaxes(1, 2)
 
     def jacobians(self, parameters: Array, factors: Array) -> Iterator[Array]:
-        """Pieces, shape (parameter, row), of each row's gradient of root·outputs, for roots (row, output)."""
+        """Pieces, shape (parameter, row), of each row's gradient of factor·outputs, for factors (row, output)."""
         n_blocks, n_rows = len(self.rows.blocks), self.rows.n_rows
         step = max(1, JACOBIAN_CELLS // (len(parameters) * self.width))
         try:

@@ -1,6 +1,7 @@
 """The forward and backward passes over all rows. This is the one hand-written backward pass.
 
-Packed data: each block has a line for every input, then lines of ones, of a mask for padding, and of targets.
+Packed data: each block has a line for every input, then lines of ones, weights, targets and exposures.
+Rows that pad the last block are zero in all of them.
 Work space: each layer has a line for every node and, with biases, a line of ones, so that a bias is one more
 weight. The slopes of all these lines follow in the same order. Going back, slopes turn into derivatives.
 """
@@ -13,9 +14,10 @@ import numpy as np
 from numba import types
 
 from priorreg.kernel.compiling import compiled, helper
-from priorreg.kernel.nodes import activate, score
+from priorreg.kernel.nodes import activate
 from priorreg.kernel.records import record_type
 from priorreg.kernel.simd import (
+    address_of,
     alike,
     at,
     call,
@@ -32,9 +34,10 @@ from priorreg.kernel.simd import (
 from priorreg.kernel.tiles import combine, correlate, line
 
 PLAN = record_type(
-    "entry n_layers sizes offsets lines bias shape loss n_rows data work work_step weights sums theta gradient "
-    "out out_step factors first_block end_block precisions moments moment_sums covariance back",
-    "gain height offset df rounding n_observed",
+    "address entry score normaliser statistics n_layers n_outputs sizes offsets lines bias shape n_rows data work "
+    "work_step weights sums theta gradient out out_step factors first_block end_block is_weighted precisions moments "
+    "moment_sums covariance back",
+    "gain height offset constant rounding log_scale scale inverse_scale scale_slope",
 )
 #: Single-precision sums move to float64 after this many blocks.
 FLUSH_BLOCKS = 32
@@ -109,23 +112,29 @@ def _flush(sums: Any, totals: Any, start: int, end: int) -> None:
 
 @helper
 def _block(plan: Any, packed: Any, block: int) -> tuple[Any, Any, Any, int]:
-    """A block's data, work space and mask, and its rows rounded up to two vectors."""
+    """A block's data, work space and row weights, and its rows rounded up to two vectors."""
     width, pair, n_inputs = line(packed), 2 * lanes(packed), integers(plan.sizes)[0]
-    data = at(packed, block * (n_inputs + 3) * width)
+    data = at(packed, block * (n_inputs + 4) * width)
     n = min(width, (plan.n_rows - block * width + pair - 1) // pair * pair)
     return data, at(alike(packed, plan.work), block * plan.work_step), at(data, (n_inputs + 1) * width), n
 
 
 @helper
-def _hidden_features(plan: Any, data: Any, work: Any, mask: Any, n: int, block: int) -> Any:
-    """Run the hidden layers, and return the last one's lines with padding rows zeroed."""
-    last, width = plan.n_layers - 1, line(data)
+def _hidden_features(plan: Any, data: Any, work: Any, row_lines: Any, n: int, block: int) -> Any:
+    """Run the hidden layers, and return the last one's lines, each row times the square root of its weight.
+
+    Rows packed for collapsing hold that factor in place of an exposure, and have it in their targets already.
+    """
+    last, width, lines = plan.n_layers - 1, line(data), integers(plan.lines)
     _forward(plan, data, work, 0, last, n)
-    features = at(work, integers(plan.lines)[last - 1] * width)
-    if block == plan.end_block - 1:
-        for node in range(integers(plan.sizes)[last]):
-            for k in range(max(n - 2 * lanes(data), 0), n, lanes(data)):
-                store(features, node * width + k, load(features, node * width + k) * load(mask, k))
+    features = at(work, lines[last - 1] * width)
+    slopes = at(features, lines[last + 1] * width)
+    if plan.is_weighted or block == plan.end_block - 1:
+        for k in range(0 if plan.is_weighted else max(n - 2 * lanes(data), 0), n, lanes(data)):
+            factor = load(row_lines, 2 * width + k)
+            for place in range(k, (lines[last] - lines[last - 1]) * width, width):
+                store(features, place, load(features, place) * factor)
+                store(slopes, place, load(slopes, place) * factor)
     return features
 
 
@@ -165,10 +174,10 @@ def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
     for i in range((size + 1) * size):
         moments[i] = 0.0
     for block in range(plan.end_block):
-        data, work, mask, n = _block(plan, packed, block)
-        features = _hidden_features(plan, data, work, mask, n, block)
+        data, work, row_lines, n = _block(plan, packed, block)
+        features = _hidden_features(plan, data, work, row_lines, n, block)
         for k in range(0, n, lanes(data)):
-            store(features, size * width + k, load(mask, width + k))
+            store(features, size * width + k, load(row_lines, width + k))
         correlate(sums, features, size + 1, features, size, n, True)
         if block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1:
             for i in range(size + 1):
@@ -195,25 +204,27 @@ def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
 
 @helper
 def _run(plan: Any, packed: Any, task: int) -> float:
-    """Do a task at `theta`, whose extra last entry is the log noise sd, and return the log-likelihood."""
+    """Do a task at `theta`, which ends in the log scale of the likelihood, and return the log-likelihood."""
     last, width = plan.n_layers - 1, line(packed)
     n_parameters, n_outputs = integers(plan.offsets)[last + 1], integers(plan.sizes)[last + 1]
     theta, gradient, weights = doubles(plan.theta), doubles(plan.gradient), alike(packed, plan.weights)
     for i in range(n_parameters):
         weights[i], gradient[i] = theta[i], 0.0
-    precision = math.exp(-theta[n_parameters])
-    value, scale_slope = _collapse(plan, packed, precision) if task == Task.COLLAPSED.value else (0.0, 0.0)
+    plan.log_scale, plan.scale_slope = theta[n_parameters], 0.0
+    plan.scale = math.exp(plan.log_scale)
+    plan.inverse_scale, value = 1 / plan.scale, 0.0
+    if task == Task.COLLAPSED.value:
+        value, plan.scale_slope = _collapse(plan, packed, plan.inverse_scale)
 
     for block in range(plan.first_block, plan.end_block):
-        data, work, mask, n = _block(plan, packed, block)
+        data, work, row_lines, n = _block(plan, packed, block)
         if task == Task.COLLAPSED.value and plan.work_step == 0 and plan.end_block > 1:
-            _hidden_features(plan, data, work, mask, n, block)
+            _hidden_features(plan, data, work, row_lines, n, block)
         _forward(plan, data, work, last if task == Task.COLLAPSED.value else 0, last + 1, n)
         outputs = at(work, integers(plan.lines)[last] * width)
         out = at(alike(packed, plan.out), (block - plan.first_block) * width)
         if task <= Task.COLLAPSED.value:
-            block_value, block_slope = score(plan, outputs, n_outputs, at(mask, width), mask, n, precision)
-            value, scale_slope = value + block_value, scale_slope + block_slope
+            value += call(plan.score, (plan.address, address_of(outputs), address_of(row_lines), n))
         else:
             factors = at(alike(packed, plan.factors), (block - plan.first_block) * width)
             for j in range(n_outputs):
@@ -226,8 +237,10 @@ def _run(plan: Any, packed: Any, task: int) -> float:
             _backward(plan, data, work, n, task, out)
         if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
             _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
-    gradient[n_parameters] = scale_slope - plan.n_observed
-    return value - plan.n_observed * theta[n_parameters]
+    if task <= Task.COLLAPSED.value:
+        value += call(plan.normaliser, (plan.address,))
+    gradient[n_parameters] = plan.scale_slope
+    return value
 
 
 def _run_single(address: int, task: int) -> float:

@@ -159,6 +159,7 @@ def _sqrt(builder: Any, x: Any) -> Any:
 
 maximum = _binary(_maximum)
 exp2 = _unary(_exp2)
+exp = _unary(lambda builder, x: _exp2(builder, builder.fmul(x, _full(x, math.log2(math.e)))))
 log = _unary(_log)
 sqrt = _unary(_sqrt)
 #: 1 where x > y, else 0.
@@ -224,6 +225,13 @@ def at(typing: Any, pointer: Any, index: Any) -> Any:
 def alike(typing: Any, pointer: Any, address: Any) -> Any:
     """An address as a pointer of the same kind as another."""
     return pointer(pointer, types.intp), lambda _, builder, __, values: builder.inttoptr(values[1], values[0].type)
+
+
+@intrinsic
+def address_of(typing: Any, pointer: Any) -> Any:
+    return types.intp(pointer), lambda context, builder, _, values: builder.ptrtoint(
+        values[0], context.get_value_type(types.intp)
+    )
 
 
 def _pointer_to(dtype: Any) -> Any:

@@ -10,7 +10,6 @@ from priorreg.arrays import Array
 from priorreg.kernel import density
 from priorreg.kernel.likelihood import Kernel
 from priorreg.kernel.records import Record, aligned_zeros
-from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors
 from priorreg.priors import Penalty
@@ -34,9 +33,8 @@ class Parametrisation:
 
 def can_collapse(problem: Problem) -> bool:
     """Whether the last layer is Gaussian once the others are given."""
-    last = slice(problem.design.offsets[-2], None)
-    gaussian = Penalty(*(part[last] for part in problem.unit_penalty)).is_gaussian
-    return gaussian and problem.likelihood.loss is Loss.SQUARED and not problem.design.is_linear
+    gaussian = Penalty(*(part[problem.design.last_layer] for part in problem.unit_penalty)).is_gaussian
+    return gaussian and problem.likelihood.is_quadratic and not problem.design.is_linear
 
 
 class Target:
@@ -45,8 +43,8 @@ class Target:
     def __init__(self, problem: Problem, how: Parametrisation | None = None) -> None:
         self.problem, self.how = problem, (how := how or Parametrisation())
         self.kernel = Kernel.of(problem, how.dtype, how.collapse)
-        n_parameters, n_scales, owner = problem.n_parameters, len(problem.scales), problem.owner
-        self.n_sampled = n_sampled = problem.design.offsets[-2] if how.collapse else n_parameters
+        n_parameters, n_scales, owners = problem.n_parameters, problem.n_scales, problem.owners
+        self.n_sampled = n_sampled = problem.design.last_layer.start if how.collapse else n_parameters
         self.n_dim = n_sampled + n_scales
         a, b, _, self.low, self.high = problem.unit_penalty
         self.noncentring = np.zeros(n_scales) if how.noncentring is None else how.noncentring
@@ -55,24 +53,23 @@ class Target:
         scales[-1, [density.FACTOR, density.GROWTH]] = 1.0
         # A normaliser goes as the root of a, or else as b; the rest of an elastic net's is in the kernel.
         degrees = np.where(a > 0, 0.5, b > 0)
-        for index, (_, prior, power) in enumerate(problem.scales):
-            own, noncentring = owner == index, self.noncentring[index]
-            slope = power * degrees[own].sum() + noncentring * own[:n_sampled].sum()
-            scales[index, : density.FACTOR] = *prior.log_scale_density(), power, noncentring, slope
-        starts = np.flatnonzero(np.diff(owner, prepend=-2))
+        slopes = problem.powers * problem.to_values(degrees)
+        slopes += self.noncentring * problem.to_values(np.arange(n_parameters) < n_sampled)
+        scales[:-1, : density.FACTOR].T[:] = *problem.scale_densities, problem.powers, self.noncentring, slopes
+        starts = np.flatnonzero(np.diff(owners, prepend=-1).any(axis=0))
         self.record = Record(
             density.DENSITY,
             plan=self.kernel.plan.address,
             n_parameters=n_parameters,
             n_sampled=n_sampled,
             n_scales=n_scales,
-            learns_noise=problem.learns_noise,
-            log_sd=math.log(problem.noise_sd(np.zeros(n_scales))),
+            own_scale=int(problem.own_scale.index) if problem.own_scale else -1,
+            log_scale=math.log(problem.likelihood_scale(np.zeros(n_scales))),
             bounded=np.isfinite([self.low, self.high]).any(),
             elastic=((a > 0) & (b > 0)).any(),
             n_runs=len(starts),
             run_ends=np.append(starts, n_parameters).astype(np.int64),
-            run_owners=(owner[starts] % (n_scales + 1)).astype(np.int64),
+            run_owners=owners.T[starts].astype(np.int64),
             a=a + 0.5 * anchors(problem),
             b=b,
             low=self.low,
@@ -93,7 +90,7 @@ class Target:
 
     def coordinates(self, parameters: Array, log_scales: Array) -> Array:
         """The coordinates of parameters that lie strictly inside their bounds, before any whitening."""
-        growth = np.exp(np.append(self.noncentring * log_scales, 0.0))[self.problem.owner]
+        growth = np.exp(self.problem.to_parameters(self.noncentring * log_scales))
         values = parameters / growth
         with np.errstate(divide="ignore", invalid="ignore"):
             below, above = np.log(values - self.low), np.log(self.high - values)

@@ -1,6 +1,7 @@
 """What it takes to turn a table and a parameter vector into outputs. It holds no training rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,11 +11,19 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.data import Columns, Dataset, encode_target
 from priorreg.data.dataset import check_alignment
+from priorreg.data.weights import read_weights
 from priorreg.errors import InputError
+from priorreg.functions import Function, forward
+from priorreg.functions.basis import Basis, Select
+from priorreg.functions.scaling import learn_scaling
+from priorreg.likelihoods import Likelihood
 from priorreg.limits import check_limit
-from priorreg.model.functions import Network, Polynomial, forward
+from priorreg.model.exposure import check_rows, find_exposure
 from priorreg.model.model import Model
-from priorreg.model.scaling import Scaler
+from priorreg.model.rows import Rows
+
+#: What the 5% to 95% range of the target becomes under robust scaling.
+ROBUST_TARGET_RANGE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,27 +31,42 @@ class Design:
     """A function, sized and scaled for one table.
 
     The parameter vector holds each layer's weights, row by row, and then that layer's biases.
+
+    Attributes:
+        exposure_feature: The position of the feature that is the rows' exposure, and no input.
+        mean_weight: If the training rows' weights were precisions: their mean, which a new row has by default.
     """
 
-    function: Network | Polynomial
+    function: Function
     sizes: tuple[int, ...]
-    scaler: Scaler
+    basis: Basis
     columns: Columns
     target: str
     classes: Array | None
+    target_centre: float = 0.0
+    target_scale: float = 1.0
+    exposure_feature: int | None = None
+    mean_weight: float | None = None
 
     @classmethod
     def learn(cls, model: Model, data: Dataset) -> "Design":
-        function = model.function
-        n_inputs = function.terms.size(data.X.shape[1]) if function.terms else data.X.shape[1] * function.degree
-        n_outputs = model.likelihood.n_outputs(0 if data.classes is None else len(data.classes))
-        sizes = (n_inputs, *function.hidden, n_outputs)
-        check_limit("columns", n_inputs, "drop features or lower the degree")
-        check_limit("cells", n_inputs * data.n_rows, "use fewer rows or a lower degree")
+        function, likelihood, X, weights = model.function, model.likelihood, data.X, data.weights
+        exposure = find_exposure(likelihood, data.columns)
+        steps = () if exposure is None else (Select(np.delete(np.arange(X.shape[1]), exposure)),)
+        X = Basis(steps).transform(X)
+        sizes = (function.n_inputs(X.shape[1]), *function.hidden, len(likelihood.output_names(data.classes)))
+        check_limit("columns", sizes[0], "drop features or lower the degree")
+        check_limit("cells", sizes[0] * data.n_rows, "use fewer rows or a lower degree")
         check_limit("parameters", sum((i + 1) * o for i, o in pairwise(sizes)), "use a smaller network")
-        degree = function.degree if isinstance(function, Polynomial) else None
-        scaler = Scaler.learn(model.scaling, data.X, data.y if data.classes is None else None, degree, function.terms)
-        return cls(function, sizes, scaler, data.columns, data.target, data.classes)
+        basis = Basis(steps + function.fit_basis(X, model.scaling, weights))
+        scaling = model.scaling if likelihood.scales_target else "none"
+        target = learn_scaling(data.y[:, None], scaling, weights, ROBUST_TARGET_RANGE)
+        if scaling != "none" and (np.isinf(target.scale) or not np.ptp(data.y)):
+            raise InputError("The target is constant on the training rows, so there is nothing to fit.")
+        sizes = (basis.transform(data.X[:1]).shape[1], *sizes[1:])
+        mean_weight = float(weights.mean()) if weights is not None and likelihood.is_quadratic else None
+        units = target.centre.item(), target.scale.item()
+        return cls(function, sizes, basis, data.columns, data.target, data.classes, *units, exposure, mean_weight)
 
     @property
     def is_linear(self) -> bool:
@@ -59,12 +83,19 @@ class Design:
         return self.offsets[-1]
 
     @property
+    def last_layer(self) -> slice:
+        """Of the parameter vector."""
+        return slice(*self.offsets[-2:])
+
+    @property
     def input_names(self) -> tuple[str, ...]:
         """A name for each row of the first layer's weights."""
-        if self.function.terms:
-            return self.function.terms.names(self.columns.feature_names)
-        powers = ["", *(f"^{power}" for power in range(2, self.function.degree + 1))]
-        return tuple(name + power for name in self.columns.feature_names for power in powers)
+        return tuple(self.basis.names(self.columns.feature_names))
+
+    @property
+    def input_sources(self) -> Sequence[frozenset[int]]:
+        """The positions of the features that each input is made from."""
+        return self.basis.sources([frozenset([i]) for i in range(len(self.columns.feature_names))])
 
     def encoded(self, features: Array, y: Array | None = None) -> Dataset:
         """Rows that are already checked numbers, in a form that a fit's methods take in place of X and y."""
@@ -87,11 +118,35 @@ class Design:
             check_alignment(X.index, y.index)
         return encode_target(y, self.classes, n_rows)
 
+    def read(
+        self, likelihood: Likelihood, X: Any, y: Any = None, sample_weight: Any = None, *, labelled: bool = False
+    ) -> Dataset:
+        """A user's new rows, checked. Their targets are read only if `labelled`."""
+        features = self.features(X)
+        data = replace(X, X=features) if isinstance(X, Dataset) else self.encoded(features)
+        if labelled:
+            data = replace(data, y=self.targets(X, y, len(features)))
+        if sample_weight is not None:
+            data = replace(data, weights=read_weights(sample_weight, data.n_rows, least=1e-300))
+        check_rows(likelihood, data, self.exposure_feature, labelled)
+        return data
+
+    def exposure(self, data: Dataset) -> Array | None:
+        if self.exposure_feature is not None:
+            return data.X[:, self.exposure_feature]
+        if self.mean_weight is None:
+            return None
+        return np.full(data.n_rows, self.mean_weight) if data.weights is None else data.weights
+
+    def rows(self, data: Dataset) -> Rows:
+        counts = data.weights if self.mean_weight is None else None
+        return Rows(self.basis.transform(data.X), self.scale_target(data.y), self.exposure(data), data.weights, counts)
+
     def scale_target(self, y: Array) -> Array:
-        return (y - self.scaler.y_centre) / self.scaler.y_scale
+        return (y - self.target_centre) / self.target_scale
 
     def unscale_target(self, y: Array) -> Array:
-        return y * self.scaler.y_scale + self.scaler.y_centre
+        return y * self.target_scale + self.target_centre
 
     def unpack(self, parameters: Array) -> tuple[list[Array], list[Array]]:
         """Views of the weights (..., in, out) and biases (..., out). Absent biases are zeros."""
@@ -126,11 +181,16 @@ class Design:
         parts = [forward(self.function.activation, *layers, inputs[i : i + step]) for i in range(0, len(inputs), step)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def with_centred_intercepts(self, parameters: Array) -> Array:
-        """The same function, with the intercepts of three or more classes summing to zero."""
-        if self.classes is None or len(self.classes) == 2 or not self.function.bias:
-            return parameters
-        centred = parameters.copy()
-        intercepts = centred[..., -self.sizes[-1] :]
-        intercepts -= intercepts.mean(axis=-1, keepdims=True)
-        return centred
+    def original_units(self, parameters: Array, likelihood: Likelihood) -> tuple[dict[str, Any], Any]:
+        """A linear model's coefficients by term, and its intercept, for raw features and target."""
+        if not self.is_linear:
+            raise AttributeError("Only linear and polynomial models have coefficients; see `.weights`.")
+        (weights,), (intercept,) = self.unpack(parameters)
+        weights, intercept = self.basis.unscale(weights, intercept)
+        factor, shift = likelihood.output_units(self.target_centre, self.target_scale)
+        weights, intercept = np.moveaxis(weights * factor, -2, 0), intercept * factor + shift
+        if self.sizes[-1] == 1:
+            weights, intercept = weights[..., 0], intercept[..., 0]
+        return dict(zip(self.input_names, weights.tolist() if weights.ndim == 1 else weights, strict=True)), intercept[
+            ()
+        ]

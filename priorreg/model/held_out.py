@@ -26,7 +26,7 @@ def held_out_rows(name: str, design: Design, pair: Any, drop_missing: bool | Non
     else:
         advice = "" if drop_missing is None else OR_DROP
         rows = read_new_rows(design.columns, design.classes, X, y, bool(drop_missing), advice)
-    design.scaler.inputs(rows.features)  # refuses rows whose powers overflow
+    design.basis.transform(rows.features)  # refuses rows whose powers overflow
     return rows
 
 

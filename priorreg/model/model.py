@@ -6,9 +6,9 @@ from typing import Any
 from priorreg.checks import choice
 from priorreg.data import Dataset, as_dataset
 from priorreg.errors import InputError
-from priorreg.model.functions import Network, Polynomial
-from priorreg.model.likelihoods import Categorical, GaussianNoise, Likelihood
-from priorreg.model.scaling import SCALINGS
+from priorreg.functions import Function, Network
+from priorreg.functions.scaling import SCALINGS
+from priorreg.likelihoods import GaussianNoise, Likelihood
 from priorreg.priors import Flat, Gaussian, Prior
 from priorreg.values import assign
 
@@ -26,7 +26,7 @@ class Model:
     biases, likewise; None follows that layer's `prior`. `intercept_prior` is on the output bias.
     """
 
-    function: Network | Polynomial = Network()
+    function: Function = Network()
     prior: Any = Gaussian()
     bias_prior: Any = None
     intercept_prior: Prior = Flat()
@@ -34,7 +34,7 @@ class Model:
     scaling: str = "standard"
 
     def __post_init__(self) -> None:
-        _require("function", self.function, Network | Polynomial, "a Network(...) or a Polynomial(...)")
+        _require("function", self.function, Function, "a Network(...) or a Polynomial(...)")
         _require("intercept_prior", self.intercept_prior, Prior, "a prior, such as Flat()")
         _require("likelihood", self.likelihood, Likelihood, "a likelihood, such as GaussianNoise()")
         choice("scaling", self.scaling, SCALINGS)
@@ -64,7 +64,7 @@ class Model:
 def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False) -> Dataset:
     """The checked table, with its target read the way this model needs."""
     _require("model", model, Model, "a priorreg.Model")
-    wants_classes = isinstance(model.likelihood, Categorical)
+    wants_classes = model.likelihood.has_classes
     data = as_dataset(X, y, classes=wants_classes, drop_missing=drop_missing)
     if (data.classes is not None) != wants_classes:
         raise InputError(f"The table's target was read for another likelihood than {model.likelihood!r}.")

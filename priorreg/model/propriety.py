@@ -2,20 +2,21 @@
 
 import numpy as np
 
+from priorreg.advice import Argument, Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import ImproperPosteriorError
-from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 
-WAY_OUT = "Give them a proper prior, such as Gaussian(sd=10); fit_map works as it is."
+PROPER_PRIOR = advise("Give them a proper prior, such as {}", Either("Gaussian(sd=10)", "gaussian:10"))
+WAY_OUT = PROPER_PRIOR + advise("{}.", Either("; fit_map works as it is"))
 
 
 def flat_parameters(problem: Problem) -> Array:
     """Which parameters have a prior with infinite mass."""
     a, b, _, low, high = problem.unit_penalty
     flat = (a == 0) & (b == 0) & np.isinf(high - low)
-    for block in problem.blocks:
-        flat[block.span] &= block.prior.closed_form
+    for block in problem.blocks.values():
+        flat[block.index] &= block.prior.closed_form
     return flat
 
 
@@ -35,6 +36,11 @@ def anchors(problem: Problem) -> Array:
     return idle & flat
 
 
+def prior_precision(problem: Problem, log_scales: Array, parameters: Array | None = None) -> Array:
+    """Roughly, for each parameter, as samplers see it."""
+    return problem.penalty(log_scales, parameters).precision + anchors(problem)
+
+
 def _inputs_and_names(problem: Problem) -> tuple[Array, Array]:
     names = [*problem.design.input_names, *["the intercept"] * problem.model.function.bias]
     return np.column_stack([problem.X, np.ones(problem.n_rows)])[:, : len(names)], np.array(names)
@@ -52,25 +58,32 @@ def _null_terms(columns: Array) -> Array:
     return np.abs(vectors[rank:]).max(axis=0, initial=0) > 1e-6
 
 
+def separated(problem: Problem) -> str:
+    """What `separating_terms` do, in words."""
+    return (
+        "the classes are separable" if problem.likelihood.has_classes else "rows at a limit of the count are set apart"
+    )
+
+
 def separating_terms(problem: Problem) -> list[str]:
-    """The flat terms of a linear classifier along which the likelihood rises for ever."""
+    """The flat terms of a linear model along which the likelihood rises for ever."""
     from scipy import optimize, sparse
 
     n_outputs = problem.design.sizes[-1]
     flat = flat_parameters(problem) & ~anchors(problem)
     if not flat[: problem.X.shape[1] * n_outputs].any():
         return []
+    if not (moves := problem.likelihood.margins(problem.y, problem.rows.exposure, n_outputs)):
+        return []
     inputs, names = _inputs_and_names(problem)
     inputs = inputs / np.maximum(np.abs(inputs).max(axis=0), 1e-300)
-    logits = np.eye(n_outputs) if n_outputs > 1 else np.array([[0.0], [1.0]])
-    codes = problem.y.astype(int)
     low, high = problem.unit_penalty.low[flat], problem.unit_penalty.high[flat]
     bounds = np.column_stack([np.where(np.isinf(low), -1, 0), np.where(np.isinf(high), 1, 0)])
     # If a few rows already overlap in every direction then all do, which spares a long table the full test.
-    for stride in sorted({max(1, len(codes) // (50 * len(names))), 1}, reverse=True):
-        some, own = inputs[::stride], logits[codes[::stride]]
+    for stride in sorted({max(1, problem.n_rows // (50 * len(names))), 1}, reverse=True):
+        some = inputs[::stride]
         margins = sparse.vstack(
-            [sparse.csr_array((some[:, :, None] * (own - other)[:, None]).reshape(len(some), -1)) for other in logits]
+            [sparse.csr_array((some[:, :, None] * move[::stride, None]).reshape(len(some), -1)) for move in moves]
         )[:, flat]
         best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(margins.shape[0]), bounds=bounds)
         if best.fun > -1e-6 and (stride == 1 or not _null_terms(some).any()):
@@ -91,7 +104,11 @@ def _check_indicators(problem: Problem, dependent: Array) -> None:
             f"The posterior is improper: priorreg gives every level of {_listed(np.array(whole))} an indicator, and "
             "a column's indicators add up to one, so they are collinear and a flat prior cannot pin their weights "
             "down. For nearly the same predictions as with no penalty, give a wide prior such as "
-            "prior=Gaussian(sd=100); or leave such columns out (--drop)."
+            + advise(
+                "{}; or leave such columns out{}.",
+                Argument("prior", "Gaussian(sd=100)", "gaussian:100"),
+                Either("", " (--drop)"),
+            )
         )
 
 
@@ -100,34 +117,34 @@ def _check_linear(problem: Problem, flat: Array) -> None:
     if not by_output[: problem.X.shape[1]].any():
         return
     inputs, names = _inputs_and_names(problem)
-    if problem.likelihood.loss is Loss.CLASSES and by_output.shape[1] > 1 and by_output.all(axis=1).any():
+    if problem.likelihood.is_shift_invariant(by_output.shape[1]) and by_output.all(axis=1).any():
         raise ImproperPosteriorError(
             f"The posterior is improper: the weights of {_listed(names[by_output.all(axis=1)])} are flat for "
-            f"every class, and adding the same amount to all of them changes nothing. {WAY_OUT}"
+            f"every class, and adding the same amount to all of them changes nothing. " + WAY_OUT
         )
     for terms in by_output.T:
         if terms.any() and (dependent := _null_terms(inputs[:, terms])).any():
             _check_indicators(problem, names[terms][dependent])
             raise ImproperPosteriorError(
                 f"The posterior is improper: the weights of {_listed(names[terms][dependent])} have a flat "
-                f"prior, and those columns are collinear on these {problem.n_rows} rows. {WAY_OUT}"
+                f"prior, and those columns are collinear on these {problem.n_rows} rows. " + WAY_OUT
             )
-    if problem.likelihood.loss is Loss.CLASSES and (separating := separating_terms(problem)):
+    if separating := separating_terms(problem):
         raise ImproperPosteriorError(
-            f"The posterior is improper: the classes are separable by {_listed(np.array(separating))}, "
-            f"whose weights have a flat prior. {WAY_OUT}"
+            f"The posterior is improper: {separated(problem)} by {_listed(np.array(separating))}, "
+            "whose weights have a flat prior. " + PROPER_PRIOR + "."
         )
 
 
 def _check_noise(problem: Problem) -> None:
     """A learned noise sd has no posterior if a linear model can fit more rows than it has terms exactly."""
     r_factor = problem.r_factor
-    used = r_factor[:, :-1][:, problem.owner != 0]  # a prior that is tied to the noise keeps the sd above zero
+    used = r_factor[:, :-1][:, ~problem.tied]  # a prior that is tied to the noise keeps the sd above zero
     norms = np.linalg.norm(used, axis=0)
     used = used / np.where(norms > 0, norms, 1)
     solution, _, rank, _ = np.linalg.lstsq(used, r_factor[:, -1])
     exact = np.linalg.norm(used @ solution - r_factor[:, -1]) < 1e-13 * np.linalg.norm(r_factor[:, -1])
-    low, high = (bound[problem.owner != 0] for bound in problem.unit_penalty[3:])
+    low, high = (bound[~problem.tied] for bound in problem.unit_penalty[3:])
     solution = solution / np.where(norms > 0, norms, 1)
     if exact and rank < problem.n_rows and ((solution >= low) & (solution <= high)).all():
         raise ImproperPosteriorError(
@@ -136,32 +153,27 @@ def _check_noise(problem: Problem) -> None:
         )
 
 
-def _check_ties(problem: Problem) -> None:
-    """Student noise can write off the few targets that differ from a constant, and shrink to nothing."""
-    n_tied = int(np.unique(problem.y, return_counts=True)[1].max())
-    if n_tied - 2 >= problem.likelihood.df * (problem.n_rows - n_tied):
-        raise ImproperPosteriorError(
-            f"The posterior is improper: {n_tied:,} of the {problem.n_rows:,} targets are equal, so a learned "
-            "Student noise sd collapses to zero. Give a noise sd, or use another likelihood."
-        )
+def flat_inner_blocks(problem: Problem, flat: Array) -> list[str]:
+    """The names of the blocks with any of these parameters, besides the intercepts."""
+    last = len(problem.model.function.hidden)
+    inner = (block for block in problem.blocks.values() if not (block.is_bias and block.layer == last))
+    return [block.name for block in inner if flat[block.index].any()]
 
 
 def check_proper(problem: Problem) -> None:
     """Raise unless the posterior can be normalised."""
     flat = flat_parameters(problem) & ~anchors(problem)
     # A log-normal prior falls away faster than any likelihood can rise as the noise sd goes to zero.
-    can_collapse = problem.learns_noise and not problem.scales[0].prior.log_scale_density().square
-    if can_collapse and problem.likelihood.loss is Loss.STUDENT:
-        _check_ties(problem)
+    can_collapse = problem.own_scale and not problem.own_scale.prior.log_scale_density().square
+    if can_collapse and (reason := problem.likelihood.why_scale_collapses(problem.y)):
+        raise ImproperPosteriorError(f"The posterior is improper: {reason}")
     if problem.design.is_linear:
         _check_linear(problem, flat)
-        if can_collapse:
+        if can_collapse and problem.likelihood.scales_target:
             _check_noise(problem)
         return
-    intercepts = problem.n_parameters - problem.design.sizes[-1] * problem.model.function.bias
-    names = [block.name for block in problem.blocks if block.start < intercepts and flat[block.span].any()]
-    if names:
+    if names := flat_inner_blocks(problem, flat):
         raise ImproperPosteriorError(
             f"The posterior is improper: {', '.join(names)} have a flat prior inside a network, where a node "
-            f"can saturate or die at no cost. {WAY_OUT}"
+            f"can saturate or die at no cost. " + WAY_OUT
         )

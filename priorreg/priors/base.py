@@ -23,6 +23,11 @@ class Penalty(NamedTuple):
         """Whether no term has a kink or a bound. A flat term counts as a Gaussian without end."""
         return not np.any(self.b) and bool(np.isinf([self.low, self.high]).all())
 
+    @property
+    def precision(self) -> Any:
+        """Roughly one over each term's variance: exactly so for a Gaussian, a Laplace or a box alone."""
+        return 2 * self.a + self.b**2 / 2 + 12 / (self.high - self.low) ** 2
+
     def energy(self, theta: Any) -> Any:
         """The negative log density of each term, without its constant and ignoring the bounds."""
         return (self.a * theta + self.c) * theta + self.b * abs(theta)
@@ -49,7 +54,7 @@ class Penalty(NamedTuple):
 class Prior(ABC):
     """An independent prior on each parameter of a layer."""
 
-    #: Whether `form` is the density itself, so that the compiled kernel can sample under it.
+    #: Whether `as_penalty` is the density itself, so that the compiled kernel can sample under it.
     closed_form = False
     #: Whether the prior is a penalty strength, which becomes a density once the noise is known.
     is_strength = False
@@ -82,7 +87,7 @@ class Prior(ABC):
         return (self.log_density(above) - self.log_density(below)) / (above - below)
 
     def as_penalty(self, theta: Array) -> Penalty:
-        """A form that has this prior's gradient at `theta`, its kink at zero, and no less curvature."""
+        """A penalty that has this prior's gradient at `theta`, its kink at zero, and no less curvature."""
         low, high = self.support
         zero = np.zeros(np.shape(theta))
         slope = -self.gradient(theta)
@@ -152,6 +157,13 @@ class Prior(ABC):
     def scale_prior(self, typical: float) -> ScalePrior | None:
         """The prior on this prior's scale if that is learned, given a typical size for the parameters."""
         return None
+
+    def learned_scales(
+        self, shape: tuple[int, ...], typical: float, reads_inputs: bool
+    ) -> dict[str, tuple[ScalePrior, tuple[int, ...]]]:
+        """Up to two scales whose product is this prior's width, by name, each with its prior and its shape."""
+        prior = self.scale_prior(typical)
+        return {} if prior is None else {"scale": (prior, (shape[0], 1) if self.per_input and reads_inputs else ())}
 
     def at(self, value: Any) -> "Prior":
         """The fixed prior at a value of the learned scale, or for a strength at so much loss a nat."""

@@ -34,7 +34,7 @@ class Truncated(Shrinkage):
             assign(self, **{name: bound})
         check_order("Truncated", self.low, self.high)
         inner = self.prior
-        assign(self, is_strength=inner.is_strength, per_input=inner.per_input, scale_power=inner.scale_power)
+        assign(self, is_strength=inner.is_strength, scale_power=inner.scale_power)
 
     @property
     def support(self) -> tuple[Any, Any]:
@@ -45,6 +45,9 @@ class Truncated(Shrinkage):
 
     def scale_prior(self, typical: float) -> ScalePrior | None:
         return self.prior.scale_prior(typical)
+
+    def learned_scales(self, shape: tuple[int, ...], typical: float, reads_inputs: bool) -> dict[str, Any]:
+        return self.prior.learned_scales(shape, typical, reads_inputs)
 
     def at(self, value: Any) -> Prior:
         return Truncated(self.prior.at(value), self.low, self.high)  # type: ignore[arg-type]

@@ -6,8 +6,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.record import N_HELD_OUT_DROPPED
-from priorreg.model.blocks import Block, find_blocks
-from priorreg.model.functions import Polynomial
+from priorreg.model.layout import Block, Layout
 from priorreg.reporting.formats import beside, brief, counted, number, span
 from priorreg.reporting.parts import MODE, POSTERIOR, Part, Table
 from priorreg.results.fitted import Fitted
@@ -32,15 +31,7 @@ def dropped_rows(result: Any) -> list[str]:
 def model_sentence(fit: Fitted, result: Any = None) -> str:
     """With `result`, which the fit is part of, it also says how many rows were dropped."""
     function, design = fit.model.function, fit.design
-    if isinstance(function, Polynomial):
-        kind = f"Polynomial of degree {function.degree}"
-    elif design.is_linear:
-        kind = "Linear model"
-    else:
-        kind = f"Network {'-'.join(map(str, design.sizes))} with {function.activation}"
-    if terms := design.scaler.terms:
-        made = "shifted and scaled features" if terms.degree == 1 else f"products of up to {terms.degree} features"
-        kind += f" on {made}"
+    kind = function.describe(design.sizes)
     likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
     dropped = "".join(f" {sentence}" for sentence in dropped_rows(result)) if result else ""
     return (
@@ -62,11 +53,11 @@ def block_label(block: Block, fit: Fitted) -> str:
 
 def _prior_rows(fit: Fitted) -> list[list[str]]:
     """Blocks that read the same share a row."""
-    model, sd = _as_given(fit), float(np.median(fit.scaled_sds))
+    model, sd = _as_given(fit), float(np.median(fit.likelihood_scales))
     groups: dict[tuple[str, str], list[str]] = {}
-    for block in find_blocks(model, fit.design):
+    for block in Layout(model, fit.design).blocks.values():
         meaning = ""
-        if block.scale_prior is not None:
+        if block.scales:
             meaning = "scale learned"
         elif block.prior.is_strength and 0 < sd < np.inf:
             meaning = f"amounts to {brief(block.prior.at(model.likelihood.loss_per_nat(sd)))}"
@@ -79,7 +70,7 @@ def _noise_sentence(fit: Fitted) -> list[Part]:
     if "noise_sd" not in fit.scale_priors:
         return []
     text = "No noise sd was given, so it was learned."
-    if model.likelihood.sd_power and any(block.prior.is_strength for block in find_blocks(model, fit.design)):
+    if any(block.is_tied for block in Layout(model, fit.design).blocks.values()):
         at = "the penalised fit's" if isinstance(fit, MapFit) else "the median"
         text += f" A strength's prior is tied to it, and is shown at {at} noise sd."
     return [text]
@@ -127,10 +118,7 @@ class Coefficients(NamedTuple):
 def terms_of(fit: Fitted, scaled: bool = False) -> Coefficients:
     """The coefficients in original units and then the intercepts, or the scaled weights alone."""
     design, lead = fit.design, fit.parameters.ndim - 1
-    if design.sizes[-1] == 1:
-        outputs = [""]
-    else:
-        outputs = [f" [{name}]" for name in (("mean", "log sd") if fit.classes is None else fit.classes)]
+    outputs = [f" [{name}]" * (design.sizes[-1] > 1) for name in fit.model.likelihood.output_names(fit.classes)]
     inputs, n_draws = list(design.input_names), len(fit.flat_draws)
     if scaled:
         values = fit.weights[0].reshape(n_draws, -1)
@@ -167,9 +155,8 @@ def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int
             row.append(_interval(low, draws.values[:, term].mean(), high, (high - low) / 3))
         rows.append(row)
     parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)]
-    if either.classes is not None:
-        odds = "log odds of {1} against {0}".format(*either.classes) if len(either.classes) == 2 else "logits by class"
-        parts.append(f"Coefficients are {odds}.")
+    if meaning := either.model.likelihood.coefficient_meaning(either.classes):
+        parts.append(f"Coefficients are {meaning}.")
     if n_weights > most:
         parts.append(f"These are the {most} largest of {n_weights:,} on scaled data.")
     if fit and (n_zero := int((fit.weights[0] == 0).sum())):

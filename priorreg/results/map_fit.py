@@ -18,7 +18,6 @@ class MapFit(Fitted):
 
     Attributes:
         given_model: The model as the user wrote it.
-        learned: The values that the evidence set, by name. The noise sd is in the target's units.
         loss, penalty: The two parts of `objective`.
         converged: Whether these parameters are a mode.
         excess: An estimate of how many nats of log posterior a nearby mode would still gain.
@@ -35,7 +34,6 @@ class MapFit(Fitted):
     """
 
     given_model: Model
-    learned: dict[str, Array]
     loss: float
     penalty: float
     converged: bool
@@ -54,10 +52,6 @@ class MapFit(Fitted):
     def objective(self) -> float:
         """Summed loss + penalty, on the scaled problem."""
         return self.loss + self.penalty
-
-    @property
-    def noise_sd(self) -> float | None:
-        return self.model.likelihood.sd
 
     @property
     def live(self) -> list[Array]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.data import Dataset
 from priorreg.limits import check_limit
 from priorreg.results.diagnostics import Diagnostics
 from priorreg.results.fitted import Fitted
@@ -16,13 +17,11 @@ class Posterior(Fitted):
     """Draws from the posterior of `model`. `parameters` has shape (chain, draw, parameter).
 
     Attributes:
-        learned: Draws of each learned value by name, behind (chain, draw). The noise sd is in the target's units.
         sample_stats: The sampler's record of each draw, such as "lp", "diverging" and "n_steps".
         route: "exact", "kernel" or "pymc", or "prior" for the draws of `sample_prior`.
         work: The share of the default budget that sampling used.
     """
 
-    learned: dict[str, Array]
     sample_stats: dict[str, Array]
     diagnostics: Diagnostics
     route: str
@@ -37,29 +36,20 @@ class Posterior(Fitted):
         """The draws in each chain."""
         return self.parameters.shape[1]
 
-    @property
-    def noise_sd(self) -> Array | None:
-        if not self.model.likelihood.has_sd:
-            return None
-        if "noise_sd" in self.learned:
-            return self.learned["noise_sd"]
-        return np.full(self.parameters.shape[:2], self.model.likelihood.sd)
-
-    def _features_to_store(self, X: Any) -> Array:
-        features = self.design.features(X)
-        size = len(features) * len(self.flat_draws) * self.design.sizes[-1]
+    def _storable(self, rows: Dataset) -> Dataset:
+        size = rows.n_rows * len(self.flat_draws) * self.design.sizes[-1]
         check_limit("stored values", size, "ask for fewer rows at a time")
-        return features
+        return rows
 
     def draws(self, X: Any) -> Array:
         """The mean function, shape (chain, draw, row), or probabilities, shape (chain, draw, row, class)."""
-        means = self.over_rows(self._features_to_store(X), lambda outputs, _: self._means(outputs), axis=1)
+        means = self.over_rows(self._storable(self._read(X)), self._means, axis=1)
         return means.reshape(self.n_chains, self.n_draws, *means.shape[1:])
 
     def log_likelihood(self, X: Any, y: Any = None) -> Array:
         """The log density of each row under each draw, in the target's units, shape (chain, draw, row)."""
-        self._features_to_store(X)
-        return self._log_densities(X, y, lambda values: values).reshape(self.n_chains, self.n_draws, -1)
+        rows = self._storable(self._read(X, y, labelled=True))
+        return self._log_densities(rows, lambda values: values).reshape(self.n_chains, self.n_draws, -1)
 
     def to_datatree(self) -> Any:
         """The draws as an `xarray.DataTree`, with the variable names of `to_pymc`."""

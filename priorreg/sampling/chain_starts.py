@@ -6,7 +6,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.kernel.cost import gradient_work
-from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.sampling.parametrise import prior_sds
@@ -43,7 +42,7 @@ def linear_centre(problem: Problem) -> tuple[Objective, Array]:
     objective = Objective(problem, problem.typical_log_scales)
     if objective.has_kinks:
         objective.round_corners(0.1)
-    return objective, learn_scales(Evidence(objective), plain_start(problem), 12 if problem.scales else 1, [])
+    return objective, learn_scales(Evidence(objective), plain_start(problem), 12 if problem.n_scales else 1, [])
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
@@ -63,16 +62,16 @@ def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: 
     for sources, targets in zip(steady.design.unpack(found.theta), problem.design.unpack(theta), strict=True):
         for source, target in zip(sources, targets, strict=True):
             target[..., : source.shape[-1]] = source
-    problem.design.unpack(theta)[1][-1][1] = found.log_scales[0]
+    problem.design.unpack(theta)[1][-1][1] = np.log(steady.likelihood_scale(found.log_scales))
     theta = np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
     objective = Objective(problem, problem.typical_log_scales)
-    if problem.scales:
+    if problem.n_scales:
         Evidence(objective).settle(theta, 0.2)
     return Start(theta, objective.log_scales, found.work)
 
 
 def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
     """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
-    descend = _mean_first if problem.likelihood.loss is Loss.VARYING else _descended
+    descend = _mean_first if problem.likelihood.has_spikes else _descended
     theta, log_scales, work = descend(problem, rng, chain, budget)
     return Start(inside(problem, theta, 0.01 * prior_sds(problem, log_scales)), log_scales, work)

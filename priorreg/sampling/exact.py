@@ -12,7 +12,7 @@ GRID_POINTS = 2001
 
 def is_exact(problem: Problem) -> bool:
     gaussian = problem.closed_form and problem.unit_penalty.is_gaussian
-    return bool(problem.is_least_squares and gaussian and len(problem.scales) == problem.learns_noise)
+    return bool(problem.is_least_squares and gaussian and not problem.learns_prior_scales)
 
 
 class _Conjugate:
@@ -23,8 +23,8 @@ class _Conjugate:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        precision, tied = 2 * problem.unit_penalty.a + anchors(problem), problem.owner == 0
-        self.reference = problem.noise_sd(problem.typical_log_scales)
+        precision, tied = 2 * problem.unit_penalty.a + anchors(problem), problem.tied
+        self.reference = problem.likelihood_scale(problem.typical_log_scales)
         rows = np.vstack([problem.r_factor[:, :-1], np.diag(np.sqrt(precision))[tied]])
         targets = np.append(problem.r_factor[:, -1], np.zeros(tied.sum()))
         fixed = np.diag(np.sqrt(precision))[~tied & (precision > 0)] * self.reference
@@ -42,7 +42,7 @@ class _Conjugate:
         variance = np.exp(2 * log_sd)[:, None]
         precision = self.data / variance + self.prior
         chi_square = (self.misfit + (self.projected**2 * self.prior / precision).sum(axis=1)) / variance[:, 0]
-        own = self.problem.scales[0].prior.log_scale_density().log_density(log_sd)
+        own = self.problem.scale_densities.log_density(log_sd)
         return own - self.n_terms * log_sd - (chi_square + np.log(precision).sum(axis=1)) / 2
 
     def noise_grid(self) -> tuple[Array, Array]:
@@ -77,7 +77,7 @@ class ExactSampler(Sampler):
         normals = np.stack([rng.standard_normal((n_draws, problem.n_parameters)) for rng in chains])
         log_scales, log_density = np.empty((n_chains, n_draws, 0)), -0.5 * np.square(normals).sum(axis=-1)
         variance = np.full((1, 1, 1), conjugate.reference**2)
-        if problem.learns_noise:
+        if problem.own_scale:
             log_scales = np.interp([rng.uniform(size=(n_draws, 1)) for rng in chains], *conjugate.noise_grid())
             variance = np.exp(2 * log_scales)
             log_density += conjugate.log_marginal(log_scales.ravel()).reshape(n_chains, n_draws)

@@ -58,7 +58,7 @@ def _linear_chains(problem: Problem, rngs: list[np.random.Generator]) -> list[Ch
 def _network_chain(problem: Problem, rng: np.random.Generator, index: int, budget: float) -> tuple[Chain, float]:
     theta, log_scales, work = network_start(problem, rng, index, budget)
     how = plain_choice(problem)
-    if len(problem.scales) > problem.learns_noise and not batches_pay(problem):
+    if problem.learns_prior_scales and not batches_pay(problem):
         how = parametrise(problem, theta, log_scales, Objective(problem, log_scales).curvature(theta))
     return _chain(problem, rng, how, Target(problem, in_double(how)).position(theta, log_scales)), work
 
@@ -69,8 +69,7 @@ def _centring_jacobian(target: Target) -> Array:
     Chains choose their own centring, and their densities can be compared only in the same coordinates.
     """
     problem = target.problem
-    counts = np.bincount(problem.owner[: target.n_sampled] + 1, minlength=len(problem.scales) + 1)[1:]
-    counts[: int(problem.learns_noise)] = 0
+    counts = problem.of_priors * problem.to_values(np.arange(problem.n_parameters) < target.n_sampled)
     return counts * (1 - target.noncentring)
 
 

@@ -8,7 +8,7 @@ from priorreg.arrays import Array
 from priorreg.kernel.cost import gradient_work
 from priorreg.kernel.target import Parametrisation, Target, can_collapse
 from priorreg.model.problem import Problem
-from priorreg.model.propriety import anchors
+from priorreg.model.propriety import prior_precision
 from priorreg.training.curvature import Curvature, LocalGaussian, cholesky
 
 #: The widest last hidden layer, and the most linear terms, for which dense algebra at each step pays.
@@ -18,7 +18,7 @@ WIDEST_COLLAPSE, MOST_WHITENED = 64, 1000
 def plain_choice(problem: Problem) -> Parametrisation:
     """The part of the choice that sets the cost of a gradient."""
     collapse = can_collapse(problem) and problem.design.sizes[-2] <= WIDEST_COLLAPSE
-    if collapse and problem.design.function.activation == "relu" and len(problem.scales) == problem.learns_noise:
+    if collapse and problem.design.function.activation == "relu" and not problem.learns_prior_scales:
         # Kinks limit the step size either way, and fixed scales leave no funnel to remove.
         collapse = gradient_work(problem, single=True, collapse=True) < 2 * gradient_work(problem, single=True)
     return Parametrisation(np.float64 if problem.is_least_squares else np.float32, collapse)
@@ -36,29 +36,19 @@ def in_double(how: Parametrisation) -> Parametrisation:
     return dataclasses.replace(how, dtype=np.float64)
 
 
-def prior_precision(problem: Problem, log_scales: Array) -> Array:
-    penalty = problem.penalty(log_scales)
-    return 2 * penalty.a + penalty.b**2 / 2 + anchors(problem)
-
-
 def prior_sds(problem: Problem, log_scales: Array) -> Array:
     """Roughly, and at most 10."""
-    widths = problem.unit_penalty.high - problem.unit_penalty.low
-    return 1 / np.sqrt(prior_precision(problem, log_scales) + 12 / widths**2 + 1e-2)
+    return 1 / np.sqrt(prior_precision(problem, log_scales) + 1e-2)
 
 
 def _noncentring(problem: Problem, curvature: Curvature, precision: Array, collapse: bool) -> Array:
     """Parameters that the data pin down stay centred; those that the prior rules move with their scale."""
-    slots, n_slots = problem.owner + 1, len(problem.scales) + 1
-    if n_slots == 1 + problem.learns_noise:
-        return np.zeros(n_slots - 1)
+    if not problem.learns_prior_scales:
+        return np.zeros(problem.n_scales)
     vague = precision * LocalGaussian(curvature, precision, np.ones(len(precision), bool)).variances
-    share = np.bincount(slots, vague, n_slots) / np.maximum(np.bincount(slots, minlength=n_slots), 1)
-    noncentring = np.minimum(2 * share, 1)
-    noncentring[1 : 1 + problem.learns_noise] = 0
-    if collapse:
-        noncentring[slots[problem.design.offsets[-2] :]] = 0
-    return noncentring[1:]
+    noncentring = np.minimum(2 * problem.to_values(vague) / np.maximum(problem.to_values(np.ones(len(vague))), 1), 1)
+    is_integrated_out = problem.to_values(collapse * (np.arange(len(vague)) >= problem.design.last_layer.start)) > 0
+    return noncentring * problem.of_priors * ~is_integrated_out
 
 
 def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Curvature) -> Parametrisation:
@@ -72,7 +62,7 @@ def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Cu
     low, high = problem.unit_penalty.low, problem.unit_penalty.high
     nearest = np.minimum(theta - low, high - theta)
     bounded = np.isfinite(nearest)
-    slope = np.exp(np.append(noncentring * log_scales, 0.0))[problem.owner]  # of each parameter in its coordinate
+    slope = np.exp(problem.to_parameters(noncentring * log_scales))  # of each parameter in its coordinate
     slope[bounded] = (np.where(np.isinf(low), -nearest, nearest)[bounded]) * (
         1 - nearest[bounded] / (high - low)[bounded]
     )

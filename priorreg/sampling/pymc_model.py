@@ -1,10 +1,12 @@
 """The PyMC model, which is the reference that the other routes are held to."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from priorreg.model.functions import forward
+from priorreg.functions import forward
+from priorreg.likelihoods import Given
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors
@@ -14,42 +16,53 @@ SHARED_INTERCEPTS = "class_intercepts"
 
 def variable_name(problem: Problem, block_name: str) -> str:
     """The name of a block's free variable. Three or more classes' intercepts are centred afterwards."""
-    shared = problem.shares_intercepts and block_name == problem.blocks[-1].name
+    shared = problem.shares_intercepts and block_name == list(problem.blocks)[-1]
     return SHARED_INTERCEPTS if shared else block_name
+
+
+def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
+    """A variable for each layer's weights and biases, by name. `scale` is the likelihood's own, scaled."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    anchored, layers = anchors(problem), dict[str, list[Any]]()
+    for block in problem.blocks.values():
+        name, prior, value = variable_name(problem, block.name), block.prior, None
+        if block.scales:
+            value = math.prod(each.prior.to_pymc(each.name, each.index.shape) for each in block.scales)
+        elif block.is_tied:
+            value = problem.likelihood.loss_per_nat(scale)
+        else:
+            prior = prior.at(problem.loss_per_nat(problem.typical_log_scales))
+        variable = prior.to_pymc(name, block.index.shape, value)
+        if (idle := np.flatnonzero(anchored[block.index])).size:
+            pm.Potential(f"{name}_anchor", -0.5 * pt.sum(variable.ravel()[idle] ** 2))
+        part = variable - variable.mean() if name == SHARED_INTERCEPTS else variable
+        layers.setdefault(f"{'biases' if block.is_bias else 'weights'}_{block.layer}", []).append(part)
+    return {
+        name: parts[0] if parts[0].name == name else pm.Deterministic(name, pt.concatenate(parts))
+        for name, parts in layers.items()
+    }
 
 
 def build(problem: Problem) -> Any:
     import pymc as pm
     import pytensor.tensor as pt
 
-    likelihood, design, anchored = problem.likelihood, problem.design, anchors(problem)
-    last = len(design.sizes) - 2
+    likelihood, design, rows, own = problem.likelihood, problem.design, problem.rows, problem.own_scale
     with pm.Model() as model:
-        sd = problem.noise_sd(problem.typical_log_scales)
-        if problem.learns_noise:
-            sd = problem.scale_priors["noise_sd"].to_pymc("noise_sd", ()) / design.scaler.y_scale
-        variables = {}
-        for block in problem.blocks:
-            name, prior, value = variable_name(problem, block.name), block.prior, None
-            if block.scale_prior is not None:
-                value = block.scale_prior.to_pymc(block.scale_name, block.scale_shape)
-            elif problem.owner[block.start] == 0:
-                value = likelihood.loss_per_nat(sd)
-            else:
-                prior = prior.at(problem.loss_per_nat(problem.typical_log_scales))
-            variables[name] = prior.to_pymc(name, block.shape, value)
-            if anchored[block.span].any():
-                idle = variables[name].ravel()[np.flatnonzero(anchored[block.span])]
-                pm.Potential(f"{name}_anchor", -0.5 * pt.sum(idle**2))
-        if SHARED_INTERCEPTS in variables:
-            intercepts = variables[SHARED_INTERCEPTS]
-            variables[f"biases_{last}"] = pm.Deterministic(f"biases_{last}", intercepts - intercepts.mean())
-        if "mean_intercept" in variables:
-            both = pt.concatenate([variables["mean_intercept"], variables["log_sd_intercept"]])
-            variables[f"biases_{last}"] = pm.Deterministic(f"biases_{last}", both)
-        weights, biases = ([variables.get(f"{kind}_{k}") for k in range(last + 1)] for kind in ("weights", "biases"))
+        scale = problem.likelihood_scale(problem.typical_log_scales)
+        if own:
+            scale = problem.scale_priors[own.name].to_pymc(own.name, ()) / own.unit
+        variables, layers = _parameters(problem, scale), range(len(design.sizes) - 1)
+        weights, biases = ([variables.get(f"{kind}_{k}") for k in layers] for kind in ("weights", "biases"))
         outputs = forward(design.function.activation, weights, biases, pt.as_tensor(problem.X), pt)
-        likelihood.to_pymc("y", pt.specify_shape(outputs, (None, design.sizes[-1])), problem.y, sd)
+        given = Given(pt.specify_shape(outputs, (None, design.sizes[-1])), scale, rows.exposure)
+        distribution, arguments = likelihood.to_pymc(given)
+        y = rows.y.astype(int) if likelihood.has_classes or likelihood.is_discrete else rows.y
+        distribution("y", **arguments, observed=y)
+        if rows.counts is not None:
+            pm.Potential("y_repeats", (rows.counts - 1) @ pm.logp(distribution.dist(**arguments), y))
     return model
 
 

@@ -60,7 +60,7 @@ class PymcSampler(Sampler):
 
     def _point(self, theta: Array, log_scales: Array) -> dict[str, Any]:
         problem = self.problem
-        point = {variable_name(problem, block.name): theta[block.span].reshape(block.shape) for block in problem.blocks}
+        point = {variable_name(problem, block.name): theta[block.index] for block in problem.blocks.values()}
         for name, values in problem.learned(log_scales).items():
             point[name] = np.reshape(values, self.model[name].type.shape)
         return point
@@ -105,9 +105,9 @@ class PymcSampler(Sampler):
             arrays = [trace.posterior[name].values.reshape(n_chains, run.draws, -1) for name in names]
             return np.concatenate([np.empty((n_chains, run.draws, 0)), *arrays], axis=-1)
 
-        parameters = stacked(variable_name(problem, block.name) for block in problem.blocks)
-        log_scales = np.log(stacked(problem.scale_priors))
-        log_scales[..., : int(problem.learns_noise)] -= np.log(problem.design.scaler.y_scale)
+        parameters = stacked(variable_name(problem, block.name) for block in problem.blocks.values())
+        learned = {name: trace.posterior[name].values for name in problem.learned_values}
+        log_scales = problem.log_scales_of(learned, (n_chains, run.draws))
         ends = [Chain(chain.rng, parameters[k, -1], log_scales[k, -1]) for k, chain in enumerate(chains)]
         stats = {
             name: trace.sample_stats[name].values for name in ("diverging", "n_steps", "step_size", "energy", "lp")

@@ -10,7 +10,6 @@ import numpy as np
 from priorreg.checks import choice, count, fraction, positive
 from priorreg.jobs import check_n_jobs
 from priorreg.limits import LIMITS, check_limit
-from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import check_proper
 from priorreg.results.posterior import Posterior
@@ -93,13 +92,13 @@ class Schedule:
         depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), 5 if settings.draws is None else 7)
         depth = deepest and (settings.max_depth or min(depth, deepest))
         iterations = max(n_steps / 2**depth, 80)
-        linear, learns_scales = problem.design.is_linear, len(problem.scales) > problem.learns_noise
+        linear, learns_scales = problem.design.is_linear, problem.learns_prior_scales
         tune = LONG_TUNE if learns_scales else SHORT_TUNE
         if settings.draws is None:
             tune = int(min(tune, 0.4 * iterations))
         draws = int(min(500 if linear else 300, iterations - tune, self.most_draws))
         # Learned scales make funnels in a network, unless its last layer is integrated out.
-        funnels = not linear and learns_scales and problem.likelihood.loss is not Loss.SQUARED
+        funnels = not linear and learns_scales and not problem.likelihood.is_quadratic
         accept = settings.target_accept or (0.9 if funnels and depth == deepest else 0.8)
         # Learned scales move slowly, and need the whole trajectory.
         shortens = not (linear or learns_scales or settings.max_depth)

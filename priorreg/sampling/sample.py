@@ -26,7 +26,7 @@ PROBE_ROWS = 24
 def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
     problem = sampler.problem
     design, (n_chains, n_draws, _) = problem.design, batch.parameters.shape
-    parameters = design.with_centred_intercepts(batch.parameters)
+    parameters = problem.with_centred_intercepts(batch.parameters)
     if design.is_linear and (idle := np.flatnonzero(design.unpack(anchors(problem))[0][0].any(axis=1))).size:
         parameters = parameters.copy()  # a constant column's flat weight moves into the intercept
         (weights,), (intercepts,) = design.unpack(parameters)
@@ -34,7 +34,7 @@ def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
         weights[..., idle, :] = 0
     rows = np.unique(np.linspace(0, problem.n_rows - 1, PROBE_ROWS).astype(int))
     outputs = outputs_of(design, parameters.reshape(n_chains * n_draws, -1), problem.X[rows])
-    if problem.data.classes is not None and outputs.shape[-1] > 1:
+    if problem.likelihood.is_shift_invariant(outputs.shape[-1]):
         outputs = outputs - outputs.mean(axis=-1, keepdims=True)
     diagnostics = diagnose(
         outputs.reshape(n_chains, n_draws, -1)[..., :: max(1, outputs.shape[-1] - 1)],

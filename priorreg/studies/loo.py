@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.comparison.row_errors import prediction_errors, standard_error
+from priorreg.comparison.row_errors import standard_error
 from priorreg.data import Dataset
 from priorreg.jobs import stop_if_abandoned
-from priorreg.results.mixture import log_mean_exp
+from priorreg.results.fitted import log_mean_exp
 from priorreg.results.posterior import Posterior
 
 #: A longer table is scored on this many of its rows, chosen at random.
@@ -50,7 +50,7 @@ def leave_one_out(posterior: Posterior, rows: Dataset) -> Array | None:
         weights, shapes = _weights(log_likelihood)
         draws = posterior.draws(some)
         predicted = np.einsum("rd,dr...->r...", weights, draws.reshape(n_draws, *draws.shape[2:]))
-        errors = prediction_errors(posterior.model.likelihood, predicted, some.y)
+        errors = posterior.model.likelihood.errors(predicted, some.y, posterior.design.exposure(some))
         with np.errstate(divide="ignore"):
             scores = log_mean_exp((np.log(weights * n_draws) + log_likelihood).T)
         pieces.append([scores, errors, shapes])

@@ -13,7 +13,7 @@ from priorreg.comparison.record import changed_options, dropped_held_out
 from priorreg.data import Dataset
 from priorreg.errors import ConvergenceWarning, ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
-from priorreg.model.likelihoods import GaussianNoise
+from priorreg.likelihoods import GaussianNoise
 from priorreg.model.model import Model, dataset_for
 from priorreg.model.problem import Problem
 from priorreg.priors import L2, Flat

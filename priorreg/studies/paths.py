@@ -76,8 +76,7 @@ class Walk:
         if held_out is None:
             return path
         total, kept, stride = np.zeros(len(self.models)), [], -(-data.n_rows // KEPT_ROWS)
-        features, y = data.X[held_out], data.y[held_out]
-        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, features, y):
+        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, data.take(held_out)):
             total += piece.sum(axis=1)
             kept.append(piece[:, ::stride].copy())
         return Path(path.parameters, path.converged, None, total, np.hstack(kept))

@@ -7,7 +7,6 @@ from typing import Any
 from priorreg.arrays import Array
 from priorreg.comparison.judged import Predictions
 from priorreg.comparison.record import jsonable
-from priorreg.comparison.row_errors import prediction_errors
 from priorreg.comparison.verdict import Estimate
 from priorreg.model.model import Model
 from priorreg.results.map_fit import MapFit
@@ -71,7 +70,7 @@ class PriorTable(Study):
             (entry, fit, predicted) for entry in self.entries for fit, predicted in entry.predictions.items()
         ]
         fits.sort(key=lambda each: -each[2].log_score.mean())
-        errors = [prediction_errors(self.model.likelihood, predicted.mean, self.y) for *_, predicted in fits]
+        errors = [self.model.likelihood.errors(predicted.mean, self.y, None) for *_, predicted in fits]
         lines = []
         for (entry, fit, predicted), error in zip(fits, errors, strict=True):
             behind = Estimate.of(predicted.log_score - fits[0][2].log_score)

@@ -21,10 +21,13 @@ def penalties_in_loss_units(problems: Sequence[Problem]) -> Penalty | None:
         return None
     scaled = []
     for problem in problems:
-        if not problem.closed_form or len(problem.scales) > problem.learns_noise:
+        if not problem.closed_form or problem.learns_prior_scales:
             return None
         penalty, unit = problem.unit_penalty, problem.loss_per_nat(np.zeros(1))
-        if any(not block.prior.is_strength and (penalty.a + penalty.b)[block.span].any() for block in problem.blocks):
+        if any(
+            not block.prior.is_strength and (penalty.a + penalty.b)[block.index].any()
+            for block in problem.blocks.values()
+        ):
             return None
         scaled.append(penalty._replace(a=penalty.a * unit, b=penalty.b * unit))
     return Penalty(*np.swapaxes(scaled, 0, 1))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, library_versions
-from priorreg.comparison.row_errors import error_name
 from priorreg.data import Dataset
 from priorreg.model.model import Model
 from priorreg.results.shown import Reported
@@ -24,7 +23,7 @@ class Study(Reported):
     @property
     def error_name(self) -> str:
         """What every error in this result measures."""
-        return error_name(self.model.likelihood)
+        return self.model.likelihood.error_name
 
     def _header(self) -> dict[str, Any]:
         return {

@@ -13,7 +13,6 @@ from priorreg.comparison.verdict import MARGIN
 from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.studies.loo import Loo
@@ -28,12 +27,6 @@ _EVIDENCE_NOTES = {
     "one mode": "A network's evidence is that of the one mode found. It leaves out other modes and swapped "
     "nodes, so it is a rough guide.",
 }
-
-
-class _Points(Fitted):
-    """The modes of a path, side by side."""
-
-    noise_sd = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +109,7 @@ class Sweep(Study):
         """Each term's path in the original units, or None for a network."""
         if not self.design.is_linear:
             return None
-        return _Points(self.model, self.design, self.parameters, {}, self.data.n_rows, None).coefficients
+        return self.design.original_units(self.parameters, self.model.likelihood)[0]
 
     @cached_property
     def posterior_coefficients(self) -> dict[str, Array] | None:
@@ -150,7 +143,7 @@ class Sweep(Study):
 
     @cached_property
     def training_error(self) -> Array:
-        return mean_errors(self.design, self.model.likelihood, self.parameters, self.data.X, self.data.y)
+        return mean_errors(self.design, self.model.likelihood, self.parameters, self.data)
 
     @property
     def cv_se(self) -> Array | None:

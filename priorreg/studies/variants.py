@@ -88,8 +88,7 @@ def resizer(model: Model) -> tuple[Callable[[float], Model], str]:
 def prior_sd(problem: Problem) -> float:
     """Roughly, for the most tightly held weights. It is infinite for a flat prior."""
     penalty = problem.penalty(problem.typical_log_scales, np.zeros(problem.n_parameters))
-    precision = 2 * penalty.a + penalty.b**2 / 2 + 12 / (penalty.high - penalty.low) ** 2
-    tightest = max(weights.max() for weights in problem.design.unpack(precision)[0])
+    tightest = max(weights.max() for weights in problem.design.unpack(penalty.precision)[0])
     return tightest**-0.5 if tightest else math.inf
 
 
@@ -97,9 +96,13 @@ def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_val
     """From a prior that hardly acts to one that leaves next to nothing, evenly on a log scale."""
     sample = problem.X[:: max(1, problem.n_rows // 1000)]
     reach = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
-    spread = problem.y.std() if problem.data.classes is None else 4.0
+    spread = problem.spread if problem.likelihood.scales_target else 4.0
     size = spread / reach  # a weight with which one input would explain the whole target
-    noise = problem.noise_sd(problem.typical_log_scales) if problem.likelihood.has_sd else spread / 2
+    noise = (
+        problem.likelihood_scale(problem.typical_log_scales)
+        if problem.likelihood.scales_target and problem.likelihood.own_scale
+        else spread / 2
+    )
     step = (noise / reach) ** 2 / problem.n_rows
 
     def at(value: float) -> Problem:

@@ -9,10 +9,9 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.errors import ConvergenceWarning, FitError, InputError
 from priorreg.jobs import one_blas_thread
-from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
-from priorreg.model.propriety import separating_terms
+from priorreg.model.propriety import separated, separating_terms
 from priorreg.results.map_fit import MapFit
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
@@ -22,8 +21,6 @@ TOLERANCE = 1e-3
 #: The same where the likelihood has kinks, and the test is how much further descent gains.
 KINKED_TOLERANCE = 0.02
 PROBE_STEPS = 300
-#: A row whose log sd lies this far below the lower quartile is a spike in the density, not a fit.
-SPIKE_DEPTH = math.log(300)
 
 
 def _probe(objective: Objective, theta: Array) -> float:
@@ -45,7 +42,7 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     log_scales, design = objective.log_scales, problem.design
     if not np.isfinite(theta).all() or not math.isfinite(objective.value(theta)):
         raise FitError("The objective is not finite. Scale the data, or narrow the prior.")
-    theta = design.with_centred_intercepts(theta) + 0.0  # adding zero turns -0.0 into 0.0
+    theta = problem.with_centred_intercepts(theta) + 0.0  # adding zero turns -0.0 into 0.0
     curvature = objective.curvature(theta)
     evidence.measure(theta, curvature)
     if ((theta < problem.unit_penalty.low) | (theta > problem.unit_penalty.high)).any():
@@ -57,19 +54,16 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         if probe and not design.is_linear:
             excess = max(excess, _probe(objective, theta))
     notes = details.pop("notes", ())
-    if design.is_linear and problem.likelihood.loss is Loss.CLASSES and (terms := separating_terms(problem)):
+    if design.is_linear and (terms := separating_terms(problem)):
         excess = math.inf
-        notes += (f"The classes are separable by {', '.join(terms)} under a flat prior, so no mode exists.",)
-    if problem.likelihood.loss is Loss.VARYING:
-        log_sds = design.outputs(theta, problem.X)[:, 1]
-        if log_sds.min() < np.quantile(log_sds, 0.25) - SPIKE_DEPTH:
-            excess = math.inf
-            notes += ("The noise sd collapses onto a few rows, so no useful mode was found; narrow the prior.",)
-    if problem.learns_noise and log_scales[0] <= evidence.least_log_sd:
+        notes += (f"{separated(problem).capitalize()} by {', '.join(terms)} under a flat prior, so no mode exists.",)
+    if problem.likelihood.has_spikes and (reason := problem.likelihood.why_degenerate(objective.given(theta))):
+        excess, notes = math.inf, (*notes, reason)
+    if problem.own_scale and log_scales[problem.own_scale.index] <= evidence.least_log_sd:
         notes += ("The learned noise sd collapses to zero, since the function fits most targets exactly.",)
     loss, penalty = problem.losses(theta, log_scales)
-    if math.isfinite(excess) and problem.likelihood.loss in (Loss.SQUARED, Loss.ABSOLUTE, Loss.CLASSES):
-        excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))  # these losses end at zero
+    if math.isfinite(excess) and problem.likelihood.is_loss_positive:
+        excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))
     return MapFit(
         model=problem.fixed_model(log_scales),
         given_model=problem.model,
@@ -103,7 +97,7 @@ def check_same_rows(problem: Problem, fit: MapFit) -> None:
     same = fit.design.sizes == problem.design.sizes and fit.n_rows == problem.n_rows
     if same:
         outputs = problem.design.outputs(fit.parameters, problem.X)
-        loss = problem.likelihood.summed_loss(outputs, problem.y, float(fit.scaled_sds[0, 0]))
+        loss = problem.loss(outputs, np.log(fit.likelihood_scales[0]).repeat(problem.n_scales))
         same = math.isclose(loss, fit.loss, rel_tol=1e-6, abs_tol=1e-9)
     if not same:
         raise InputError("The fit was made on other rows than X and y; give the rows that it was fitted to.")

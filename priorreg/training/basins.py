@@ -4,7 +4,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import Progress, run_jobs
-from priorreg.model.likelihoods import Loss
 from priorreg.model.problem import Problem
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
@@ -20,7 +19,7 @@ CLEAR_GAIN = 15.0
 def _explorer(problem: Problem, log_scales: Array) -> Objective:
     """Single precision is enough to find a basin."""
     objective = Objective(problem, log_scales).coarse()
-    if problem.likelihood.loss is Loss.ABSOLUTE:
+    if problem.likelihood.has_kink:
         objective.round_corners(0.1)
     return objective
 
@@ -34,7 +33,7 @@ def explore(
     """
     log_scales = problem.typical_log_scales.copy()
     # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
-    log_scales += [-1.0 * (widening > 0) if scale.name == "noise_sd" else widening for scale in problem.scales]
+    log_scales += np.where(problem.of_priors, widening, -1.0 * (widening > 0) * problem.likelihood.scales_target)
     objective = _explorer(problem, log_scales)
     evidence = Evidence(objective)
     visited = []
@@ -56,7 +55,7 @@ def deepen(problem: Problem, theta: Array, log_scales: Array, n_rounds: int, ste
         theta, after = objective.descend(theta, steps, CLEAR_GAIN / steps)
         if before - after < CLEAR_GAIN:
             return theta, objective.log_scales, done
-        if problem.scales:
+        if problem.n_scales:
             evidence.update(theta, objective.curvature(theta))
     return theta, objective.log_scales, n_rounds
 

@@ -56,7 +56,7 @@ class _Reviews:
         objective = self.objective
         if objective.has_kinks:
             return False
-        if objective.problem.learns_noise and not mode_depends_on_scales(objective):
+        if objective.problem.own_scale and not mode_depends_on_scales(objective):
             self.evidence.update(theta, objective.curvature(theta))
         return objective.newton(theta, objective.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.model.propriety import anchors
-from priorreg.priors.scales import LogScaleDensity
 from priorreg.priors.shrinkage import log_normaliser
 from priorreg.training.curvature import Curvature, LocalGaussian
 from priorreg.training.objective import Objective
@@ -28,12 +27,14 @@ class Evidence:
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.problem = objective, objective.problem
-        densities = np.array([scale.prior.log_scale_density() for scale in self.problem.scales]).reshape(
-            -1, len(LogScaleDensity._fields)
-        )
-        self._scale_priors = LogScaleDensity(*densities.T)
+        self._scale_priors, own = self.problem.scale_densities, self.problem.likelihood.own_scale
+        self._width_powers = np.where(self.problem.of_priors, 1.0, own.width_power if own else 1.0)
         self._anchors = anchors(self.problem)
-        size = np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)
+        size = (
+            np.linalg.norm(self.problem.y) / math.sqrt(self.problem.n_rows)
+            if self.problem.likelihood.scales_target
+            else 1.0
+        )
         self.least_log_sd = math.log(NOISE_FLOOR * size)
         self._xi: Array | None = None
         self.n_effective = self.log_evidence = math.nan
@@ -44,10 +45,10 @@ class Evidence:
         return self.log_evidence + float(self._scale_priors.log_density(self._scored_at).sum())
 
     def measure(self, theta: Array, curvature: Curvature) -> tuple[Array, Array]:
-        """Set `n_effective` and `log_evidence`. The evidence's slope in each log value is chi_square - count."""
+        """Set `n_effective` and `log_evidence`. The evidence's slope in each log width is chi_square - count."""
         problem, self._scored_at = self.problem, self.objective.log_scales
         penalty = problem.penalty(self._scored_at, theta)
-        value, gradient, chi_square = self.objective.log_likelihood(theta)
+        value, gradient, scale_slope = self.objective.log_likelihood(theta)
         free = (theta > penalty.low) & (theta < penalty.high)
         kinked = penalty.b > 0
         if self._xi is None:
@@ -75,24 +76,24 @@ class Evidence:
         slopes = gradient - 2 * penalty.a * theta - penalty.c - penalty.b * np.sign(theta)
         reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * penalty.a + from_l1) / math.pi
         volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
-        self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + self._constant()
+        self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + problem.log_constant
         self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
 
-        slots, n_slots = problem.owner + 1, len(problem.scales) + 1
-        share = (penalty.a + from_l1) / np.where(precision > 0, precision, 1) * -np.append(0.0, problem.powers)[slots]
-        chi_squares = np.bincount(slots, share * precision * mean**2, n_slots)[1:]
-        counts = np.bincount(slots, share * determined, n_slots)[1:]
-        if problem.learns_noise:
-            chi_squares[0] += chi_square - 2 * min(moved, chi_square / 4)
-            counts[0] += problem.n_rows - self.n_effective
+        share = (penalty.a + from_l1) / np.where(precision > 0, precision, 1)
+        chi_squares, counts = (
+            -problem.powers * problem.to_values(share * x) for x in (precision * mean**2, determined)
+        )
+        if own := problem.own_scale:
+            shares = (
+                1.0
+                if problem.likelihood.scales_target
+                else problem.likelihood.scale_shares(self.objective.given(theta))
+            )
+            slope = float(scale_slope / self._width_powers[own.index])
+            count = max(problem.rows.total(shares**2), -slope)
+            chi_squares[own.index] += slope + count - 2 * min(moved, (slope + count) / 4)
+            counts[own.index] += count - self.n_effective * np.mean(shares)
         return chi_squares, counts
-
-    def _constant(self) -> float:
-        """What the kernel leaves out of the log-likelihood, and the change to the target's units."""
-        problem = self.problem
-        log_pdf = getattr(problem.likelihood, "log_pdf", None)
-        per_row = float(log_pdf(np.zeros(()))) if log_pdf else 0.0
-        return problem.n_rows * (per_row - math.log(problem.design.scaler.y_scale))
 
     def update(self, theta: Array, curvature: Curvature) -> float:
         """Move the objective's learned values one step, and return the longest move of a logarithm."""
@@ -100,27 +101,27 @@ class Evidence:
         now = self.objective.log_scales
         if not len(now):
             return 0.0
-        move = np.zeros(len(now))
+        move, k = np.zeros(len(now)), self._width_powers
         for _ in range(40):  # Newton's method: each slope falls as its value rises
-            chi_square, (own, bend) = chi_squares * np.exp(-2 * move), self._scale_priors.derivatives(now + move)
-            step = (chi_square - counts + own) / np.maximum(2 * chi_square - bend, 1e-12)
+            chi_square, (own, bend) = chi_squares * np.exp(-2 * k * move), self._scale_priors.derivatives(now + move)
+            step = (k * (chi_square - counts) + own) / np.maximum(2 * k * k * chi_square - bend, 1e-12)
             last, move = move, (move + step.clip(-0.5, 0.5)).clip(-LONGEST_MOVE, LONGEST_MOVE)
             if np.abs(move - last).max(initial=0.0) < 1e-5:
                 break
-        new = now + move
-        if self.problem.learns_noise:
-            new[0] = max(new[0], self.least_log_sd)
+        new = np.maximum(now + move, np.where(self.problem.of_priors, -np.inf, self.least_log_sd))
         self.objective.log_scales = new
         return float(np.abs(new - now).max(initial=0.0))
 
     def settle(self, theta: Array, tolerance: float = 1e-4) -> None:
         """Update until nothing moves, with the parameters held still."""
         objective = self.objective
-        unit, unit_sd = objective.curvature(theta), objective.sd
+        unit, unit_scale = objective.curvature(theta), objective.scale
         for _ in range(100):
-            ratio = unit_sd / objective.sd
-            if (
-                self.update(theta, Curvature(unit.matrix * ratio ** (2 - unit.is_low_rank), unit.is_low_rank))
-                < tolerance
-            ):
+            if self.problem.likelihood.scales_target:  # the curvature then goes as one over the noise variance
+                curvature = Curvature(
+                    unit.matrix * (unit_scale / objective.scale) ** (2 - unit.is_low_rank), unit.is_low_rank
+                )
+            else:
+                curvature = unit if objective.scale == unit_scale else objective.curvature(theta)
+            if self.update(theta, curvature) < tolerance:
                 break

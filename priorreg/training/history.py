@@ -32,7 +32,7 @@ class Recorder:
         if validation is not None:
             design = objective.problem.design
             rows = labelled_rows("validation", design, validation, drop_missing)
-            self.held_out = design.scaler.inputs(rows.X), design.scale_target(rows.y)
+            self.held_out = design.rows(rows)
 
     def record(self, step: int, theta: Array) -> None:
         """Add an entry, unless this step has one."""
@@ -44,8 +44,8 @@ class Recorder:
         if not np.isfinite(row).all() or (self.rows and row[1] > 1e12 * (1 + abs(self.rows[0][1]))):
             raise FitError(f"Training diverged by step {step:,}; lower `step_size`, or leave it out.")
         if self.held_out is not None:
-            inputs, y = self.held_out
-            loss = problem.likelihood.summed_loss(problem.design.outputs(theta, inputs), y, self.objective.sd) / len(y)
+            rows = self.held_out
+            loss = problem.loss(problem.design.outputs(theta, rows.inputs), log_scales, rows) / len(rows.y)
             row.append(loss)
             if self.patience < math.inf and (self.best is None or loss < self.best.validation_loss):
                 self.best = Checkpoint(loss, step, theta.copy(), log_scales)

@@ -4,7 +4,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
-from priorreg.model.likelihoods import Loss
 from priorreg.priors import Penalty
 from priorreg.training.curvature import Curvature, LocalGaussian
 from priorreg.training.objective import Objective
@@ -18,7 +17,7 @@ def _least_squares(objective: Objective, penalty: Penalty, theta: Array, free: A
 
     Where flat terms are collinear it is the shortest such step.
     """
-    r_factor = objective.problem.r_factor / objective.sd
+    r_factor = objective.problem.r_factor / objective.scale
     ridge = np.sqrt(2 * penalty.a[free])
     matrix = np.vstack([r_factor[:, :-1][:, free], np.diag(ridge)[ridge > 0]])
     misfit = np.concatenate([r_factor[:, -1] - r_factor[:, :-1] @ theta, -(ridge * theta[free])[ridge > 0]])
@@ -87,7 +86,7 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
             break
         if (
             gain < 1e-3
-            and problem.likelihood.loss is Loss.CLASSES
+            and not problem.likelihood.scales_target
             and not objective.newton(theta, curvature)[1] > NEGLIGIBLE
         ):
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows

@@ -12,7 +12,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.kernel.cost import gradient_work
-from priorreg.kernel.likelihood import Rows
+from priorreg.kernel.likelihood import Packed, statistics_of
 from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import Problem
 from priorreg.training.rules import Adam
@@ -49,13 +49,12 @@ def _input_maps(problem: Problem) -> tuple[Array, Array]:
     return standard, standard @ decorrelate
 
 
-def _batches(rows: Rows, rng: np.random.Generator) -> list[Rows]:
+def _batches(rows: Packed, statistics: Array, rng: np.random.Generator) -> list[Packed]:
     """Equal batches of shuffled rows. The last is filled up from the first."""
     _, n_lines, width = rows.blocks.shape
     order = np.resize(rng.permutation(rows.n_rows), (-(-rows.n_rows // BATCH_ROWS), BATCH_ROWS // width, 1, width))
     shuffled = rows.blocks[order // width, np.arange(n_lines)[:, None], order % width]
-    n_observed = round(rows.n_observed * BATCH_ROWS / rows.n_rows)
-    return [rows._replace(blocks=blocks, n_rows=BATCH_ROWS, n_observed=n_observed) for blocks in shuffled]
+    return [rows._replace(blocks=blocks, n_rows=BATCH_ROWS, statistics=statistics) for blocks in shuffled]
 
 
 def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) -> tuple[Array, Array, float]:
@@ -72,9 +71,9 @@ def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) 
     first_layer(theta)[:] = whitening @ np.linalg.solve(standard, first_layer(theta))
     target = Target(problem, Parametrisation(np.float32 if problem.is_well_scaled else np.float64))
     position, adam = target.position(theta, log_scales), Adam(0.9)
-    batches = _batches(target.kernel.rows, rng)
+    batches = _batches(target.kernel.rows, statistics_of(problem.rows, problem.likelihood, share), rng)
     prior = Target(problem, target.how)
-    prior.kernel.use(batches[0]._replace(blocks=batches[0].blocks[:0], n_rows=0, n_observed=0))
+    prior.kernel.use(Packed(batches[0].blocks[:0], 0, statistics_of(problem.rows, problem.likelihood, 0.0)))
     for step in range(n_steps):
         stop_if_abandoned()
         target.kernel.use(batches[step % len(batches)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
-from priorreg.model.likelihoods import Loss
+from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
 from priorreg.training.curvature import Curvature, LocalGaussian
 
@@ -40,21 +40,20 @@ class Objective:
 
     def coarse(self) -> "Objective":
         """This objective in single precision, unless the data are badly scaled or nearly free of noise."""
-        if not (self.problem.is_well_scaled and self.sd > 1e-3):
+        if not (self.problem.is_well_scaled and self.scale > 1e-3):
             return self
         return Objective(self.problem, self.log_scales, np.float32)
 
     @property
-    def sd(self) -> float:
-        return self.problem.noise_sd(self.log_scales)
+    def scale(self) -> float:
+        """The likelihood's own, such as the noise sd."""
+        return self.problem.likelihood_scale(self.log_scales)
 
     @property
     def has_kinks(self) -> bool:
         """Whether the likelihood itself has them, so that its gradient need not vanish at a mode."""
         design = self.problem.design
-        return self.problem.likelihood.loss is Loss.ABSOLUTE or (
-            design.function.activation == "relu" and not design.is_linear
-        )
+        return self.problem.likelihood.has_kink or (design.function.activation == "relu" and not design.is_linear)
 
     def round_corners(self, rounding: float) -> None:
         """Replace the absolute error |z| by √(z² + rounding²), where z is in noise sds."""
@@ -62,21 +61,21 @@ class Objective:
         self.kernel.plan.set(rounding=rounding)
 
     def log_likelihood(self, theta: Array) -> tuple[float, Array, float]:
-        """Without constants; with its gradient, and its derivative in the log noise sd plus the row count."""
-        problem, sd = self.problem, self.sd
+        """Without constants; with its gradient, and its derivative in the log of the likelihood's scale."""
+        problem, sd = self.problem, self.scale
         if (point := (theta.tobytes(), sd, self.rounding)) == self._last[0]:
             return self._last[1]
         if problem.is_least_squares:
             residuals = (problem.r_factor[:, -1] - problem.r_factor[:, :-1] @ theta) / sd
             chi_square = float(residuals @ residuals)
             found = (
-                -chi_square / 2 - problem.n_rows * math.log(sd),
+                -chi_square / 2 - problem.n_observed * math.log(sd),
                 residuals @ problem.r_factor[:, :-1] / sd,
-                chi_square,
+                chi_square - problem.n_observed,
             )
         else:
             value, gradient = self.kernel.evaluate(theta, math.log(sd))
-            found = value, gradient.copy(), self.kernel.gradient[-1] + problem.n_rows
+            found = value, gradient.copy(), self.kernel.gradient[-1]
         self._last = point, found
         return found
 
@@ -88,21 +87,28 @@ class Objective:
         """The smallest one."""
         return self.problem.penalty(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
 
+    def given(self, theta: Array) -> Given:
+        return self.problem.given(self.kernel.outputs(theta[None])[0], self.log_scales)
+
     def curvature(self, theta: Array, *, local: bool = False) -> Curvature:
         """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
         problem, size = self.problem, len(theta)
         if problem.is_least_squares:
-            r_factor = problem.r_factor[:, :-1].T / self.sd
+            r_factor = problem.r_factor[:, :-1].T / self.scale
             return (
                 Curvature(r_factor, True)
                 if 2 * r_factor.shape[1] < size and size > 200
                 else Curvature(r_factor @ r_factor.T)
             )
-        outputs = self.kernel.outputs(theta[None])[0]
-        factors = problem.likelihood.information_factors(outputs, self.sd)
-        if local and self.rounding:
-            z = (problem.y - outputs[:, 0]) / self.sd
-            factors = factors * (2 * (z * z + self.rounding**2))[:, None] ** -0.25
+        given, likelihood = self.given(theta), problem.likelihood
+        is_rounded = local and self.rounding
+        factors = (
+            likelihood.rounded_factors(given, problem.y, self.rounding)
+            if is_rounded
+            else likelihood.information_factors(given)
+        )
+        if problem.rows.counts is not None:
+            factors = factors * np.sqrt(problem.rows.counts)[:, None]
         pieces = (piece for r_factor in factors for piece in self.kernel.jacobians(theta, r_factor))
         rank = factors.shape[0] * factors.shape[1]
         if 2 * rank < size or (rank <= SKETCH_RANK and size > DENSE_PARAMETERS):
@@ -148,7 +154,7 @@ class Objective:
         from priorreg.kernel.cost import gradient_work
         from priorreg.kernel.descent import quasi_newton
 
-        problem, log_sd = self.problem, math.log(self.sd)
+        problem, log_scale = self.problem, math.log(self.scale)
         metric = self.plain_metric if metric is None else metric
         chunk = max(20, int(UNBROKEN_WORK / gradient_work(problem, single=self.dtype == np.float32)))
         if not problem.closed_form:  # a user's own prior is matched afresh as the parameters move
@@ -158,7 +164,7 @@ class Objective:
             stop_if_abandoned()
             penalty = problem.penalty(self.log_scales, theta)
             moved, new_value = quasi_newton(
-                self.kernel, log_sd, penalty, theta, min(chunk, steps - done), tolerance, metric
+                self.kernel, log_scale, penalty, theta, min(chunk, steps - done), tolerance, metric
             )
             if not problem.closed_form:
                 moved, new_value = self.backtrack(theta, value, moved)

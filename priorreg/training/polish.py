@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.model.likelihoods import Loss
 from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
 from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import DENSE_PARAMETERS, Objective
@@ -23,10 +22,12 @@ ROUNDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 def mode_depends_on_scales(objective: Objective) -> bool:
     """False when the only learned value is a noise sd that every prior is tied to."""
     problem = objective.problem
-    if len(problem.scales) != problem.learns_noise:
+    if problem.learns_prior_scales:
         return True
-    untied = (problem.unit_penalty.a + problem.unit_penalty.b > 0) & (problem.owner != 0)
-    return problem.learns_noise and bool(untied.any() or not problem.closed_form or not problem.likelihood.sd_power)
+    untied = (problem.unit_penalty.a + problem.unit_penalty.b > 0) & (~problem.tied)
+    return bool(problem.own_scale) and bool(
+        untied.any() or not problem.closed_form or not problem.likelihood.loss_power
+    )
 
 
 def _round(objective: Objective, theta: Array, tolerance: float, coarse: bool) -> tuple[Array, float]:
@@ -95,8 +96,8 @@ def climb_evidence(evidence: Evidence, theta: Array, n_visits: int, path: list[A
         best = max(best, here, key=lambda found: found.score)
     if here.score <= best.score - EVIDENCE_DRIFT:
         here = best
-        of_priors = np.arange(len(problem.scales)) >= problem.learns_noise
-        of_last = np.isin(np.arange(len(problem.scales)), problem.owner[problem.design.offsets[-2] :]) & of_priors
+        of_priors = problem.of_priors
+        of_last = np.isin(np.arange(problem.n_scales), problem.owners[:, problem.design.last_layer]) & of_priors
         steps = [-0.5 * of_priors, -0.5 * of_last, 0.3 * (of_priors & ~of_last), 0.3 * of_priors]
         n_failed = 0
         while n_visits > 0 and n_failed < len(steps) and of_priors.any():
@@ -112,7 +113,7 @@ def climb_evidence(evidence: Evidence, theta: Array, n_visits: int, path: list[A
 def polish(objective: Objective, theta: Array, n_rounds: int) -> tuple[Array, Evidence, list[Array]]:
     """The nearest mode, the evidence there, and the points passed on the way."""
     problem, evidence, path = objective.problem, Evidence(objective), [theta]
-    linear, absolute = problem.design.is_linear, problem.likelihood.loss is Loss.ABSOLUTE
+    linear, absolute = problem.design.is_linear, problem.likelihood.has_kink
     if absolute:
         objective.round_corners(ROUNDINGS[1])
     learns_first = mode_depends_on_scales(objective)
@@ -120,7 +121,7 @@ def polish(objective: Objective, theta: Array, n_rounds: int) -> tuple[Array, Ev
         theta = learn_scales(evidence, theta, 300, path)
     elif learns_first:
         theta = climb_evidence(evidence, theta, min(40, n_rounds // 4), path)
-    elif problem.learns_noise and not problem.is_least_squares:
+    elif problem.own_scale and not problem.is_least_squares:
         # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(objective, theta, 1, 1e-6, path)
         evidence.settle(theta, 1e-2)
@@ -133,6 +134,6 @@ def polish(objective: Objective, theta: Array, n_rounds: int) -> tuple[Array, Ev
         theta = _descend(objective, theta, n_rounds, 1e-3 if objective.has_kinks else 1e-7, path)
     if linear:
         theta = refine(objective, theta)
-    if not learns_first and (problem.learns_noise or np.any(problem.unit_penalty.b)):
+    if not learns_first and (problem.own_scale or np.any(problem.unit_penalty.b)):
         evidence.settle(theta)
     return theta, evidence, [*path, theta]

@@ -7,8 +7,8 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import InputError
-from priorreg.model.activations import ACTIVATIONS
-from priorreg.model.functions import forward
+from priorreg.functions import forward
+from priorreg.functions.activations import ACTIVATIONS
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.priors import Prior
@@ -82,7 +82,7 @@ def _smaller_model(fit: MapFit, masks: list[Array]) -> Model:
         biases = [_cut_prior(model.bias_prior_of(k), (sizes[k + 1],), masks[k + 1]) for k in layers[:-1]]
         changes["bias_prior"] = None if biases == weights[:-1] else biases
     hidden = tuple(int(mask.sum()) for mask in masks[1:-1])
-    return dataclasses.replace(model, function=dataclasses.replace(model.function, hidden=hidden), **changes)  # type: ignore[call-arg, arg-type]
+    return dataclasses.replace(model, function=dataclasses.replace(model.function, hidden=hidden), **changes)  # type: ignore[type-var]
 
 
 def prune(fit: MapFit, X: Any, y: Any = None, *, drop_missing: bool = False) -> MapFit:
@@ -95,7 +95,7 @@ def prune(fit: MapFit, X: Any, y: Any = None, *, drop_missing: bool = False) -> 
         raise InputError(f"fit is {fit!r}; give a MapFit. A posterior has no dead nodes.")
     problem = bind(fit.model, X, y, drop_missing)
     check_same_rows(problem, fit)
-    tolerance = MOST_CHANGE * (problem.y.std() if fit.classes is None else 1.0)
+    tolerance = MOST_CHANGE * problem.spread
     zeroed, kept = _drop_dead_nodes(fit, _checked_inputs(problem.X), tolerance)
     if all(nodes.all() for nodes in kept):
         return fit

@@ -9,7 +9,6 @@ from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, check_n_jobs, child_seed, one_blas_thread, run_jobs
-from priorreg.model.likelihoods import Loss
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
@@ -48,7 +47,7 @@ def _promising_scales(problem: Problem, pilots: list[tuple[Array, Array, float]]
 
     The evidence can have several peaks, each with a mode of its own, and short pilots rank them poorly.
     """
-    signs = np.where(np.arange(len(problem.scales)) < problem.learns_noise, -1, 1)
+    signs = np.where(~problem.of_priors, -1, 1)
     best = max(pilots, key=lambda pilot: pilot[2])[1]
     return [best + signs * step for step in ((0, -0.35, 0.35) if len(pilots) >= MANY_PILOTS else (0,))]
 
@@ -88,7 +87,7 @@ def find_mode(
         if start is not None:
             points[0] = start
         candidates, finished = [log_scales], []
-        varying = problem.likelihood.loss is Loss.VARYING
+        varying = problem.likelihood.has_spikes
         if varying or mode_depends_on_scales(Objective(problem, log_scales)):
             n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
             widenings: tuple[float, ...] = (-1.0, -0.25, 0.5) if varying else (0.5, -0.5, 1.25, 2.0)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.model.activations import ACTIVATIONS, Shape
+from priorreg.functions.activations import ACTIVATIONS, Shape
 from priorreg.model.problem import Problem
 
 #: The range of the sd of a hidden node's input at a start, for an activation as wide as the sigmoid.
@@ -18,11 +18,9 @@ def start_width(index: int) -> float:
 
 
 def plain_start(problem: Problem) -> Array:
-    """Zero weights, and an intercept at the target's mean."""
+    """Zero weights, and an intercept that fits the targets."""
     theta = np.zeros(problem.n_parameters)
-    if problem.data.classes is None:
-        intercepts = problem.design.unpack(theta)[1][-1]
-        intercepts[0], intercepts[1:] = problem.y.mean(), math.log(problem.y.std() or 1.0)
+    problem.design.unpack(theta)[1][-1][:] = problem.level
     return np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
 
 
@@ -46,9 +44,9 @@ def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Ar
             bias[:] = -inputs[rng.integers(len(inputs), size=len(bias)), np.arange(len(bias))]
         values = activation.apply(inputs + bias, np)
     if not problem.design.is_linear:
-        reach = (problem.y.std() if problem.data.classes is None else 1.0) * min(width, 1.0) / 2
+        reach = problem.spread * min(width, 1.0) / 2
         weights[-1][:] = rng.normal(size=weights[-1].shape) * reach / (np.linalg.norm(values.std(axis=0)) + 0.1)
-        if problem.data.classes is None:
+        if problem.likelihood.scales_target:
             weights[-1][:, 1:] = 0.01 * rng.normal(size=weights[-1][:, 1:].shape)
         biases[-1] -= (values @ weights[-1]).mean(axis=0)
     return np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)

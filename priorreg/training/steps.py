@@ -9,6 +9,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.problem import Problem
+from priorreg.model.rows import Rows
 from priorreg.training.objective import Objective
 from priorreg.training.rules import Plain
 
@@ -41,23 +42,23 @@ class TrainingState:
         self.own_inputs = np.asarray(values, float)
 
     def predict(self, X: Any) -> Array:
-        """The function's first output now: the mean in the target's units, or a logit."""
+        """The function's first output now: the mean in the target's units, a logit, or a log rate."""
         design = self._design
-        outputs = design.outputs(self.parameters, design.scaler.inputs(design.features(X)))
+        outputs = design.outputs(self.parameters, design.basis.transform(design.features(X)))
         return design.unscale_target(outputs[:, 0])
 
 
-def _batches(problem: Problem, size: int | None, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+def _batches(problem: Problem, size: int | None, rng: np.random.Generator) -> Iterator[Rows]:
     """Batches of one size, so that every row carries the same weight, from one shuffle after another."""
     waiting = np.empty(0, int)
     while True:
         if size is None or size >= problem.n_rows:
-            yield problem.X, problem.y
+            yield problem.rows
             continue
         if len(waiting) < size:
             waiting = np.concatenate([waiting, rng.permutation(problem.n_rows)])
         rows, waiting = waiting[:size], waiting[size:]
-        yield problem.X[rows], problem.y[rows]
+        yield problem.rows.take(rows)
 
 
 class _Gradient:
@@ -69,18 +70,18 @@ class _Gradient:
         self.problem, self.kernel, self.pack = problem, Kernel.of(problem), pack
         self.all_rows = self.kernel.rows
 
-    def __call__(self, state: TrainingState, y: Array, log_sd: float) -> Array:
+    def __call__(self, state: TrainingState, batch: Rows, log_scale: float) -> Array:
         inputs = state.batch if state.own_inputs is None else state.own_inputs
         if inputs is not self.problem.X:
-            self.kernel.use(self.pack(inputs, y))
+            self.kernel.use(self.pack(batch._replace(inputs=inputs), self.problem.likelihood))
         elif self.kernel.rows is not self.all_rows:
             self.kernel.use(self.all_rows)
         if state.weight_masks is None:
-            return self.kernel.evaluate(state.parameters, log_sd)[1] / len(y)
+            return self.kernel.evaluate(state.parameters, log_scale)[1] / len(inputs)
         mask = np.ones(len(state.parameters))
         for layer, factors in zip(self.problem.design.unpack(mask)[0], state.weight_masks, strict=True):
             layer *= factors
-        return self.kernel.evaluate(state.parameters * mask, log_sd)[1] * mask / len(y)
+        return self.kernel.evaluate(state.parameters * mask, log_scale)[1] * mask / len(inputs)
 
 
 def _stable_step(objective: Objective, theta: Array) -> float:
@@ -115,18 +116,18 @@ class Stepper:
         objective, theta = self.objective, self.state.parameters
         if self.is_automatic:
             self.size = min(self.rule.default_size, _stable_step(objective, theta))
-        self.unit, self.log_sd = self.problem.loss_per_nat(objective.log_scales), math.log(objective.sd)
+        self.unit, self.log_scale = self.problem.loss_per_nat(objective.log_scales), math.log(objective.scale)
         self.penalty = self.problem.penalty(objective.log_scales, theta)
 
     def take(self, step: int, callback: Callable[[TrainingState], bool | None] | None) -> bool:
         """Take a step and return True, unless the callback ends training."""
         state, problem, theta = self.state, self.problem, self.state.parameters
         state.step, state.weight_masks, state.own_inputs = step, None, None
-        state.batch, targets = next(self.batches)
+        state.batch = (batch := next(self.batches)).inputs
         if callback is not None and callback(state):
             return False
         size = self.size * self.schedule(step) if self.schedule else self.size
-        point, length = self.rule.move(theta, self.gradient(state, targets, self.log_sd) * -self.unit, size)
+        point, length = self.rule.move(theta, self.gradient(state, batch, self.log_scale) * -self.unit, size)
         penalty = self.penalty if problem.closed_form else problem.penalty(self.objective.log_scales, theta)
         theta[:] = penalty.proximal(point, length * (self.unit / problem.n_rows))
         return True

@@ -13,9 +13,9 @@ import xarray
 
 import priorreg as pr
 from fixtures.make_saved import answers
+from priorreg.functions.terms import Terms
 from priorreg.interop.storage import codec, netcdf
 from priorreg.interop.storage.saved_prior import SavedPrior
-from priorreg.model.terms import Terms
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINEAR = pr.Network(hidden=())

@@ -8,15 +8,15 @@ from samples import linear, table, wave_model
 
 
 def test_robust_scaling_matches_the_published_wave():
-    scaler = bind(wave_model(pr.L2(0.1)), *pr.datasets.wave()).design.scaler
-    found = [scaler.x_centre[0], scaler.x_scale[0], scaler.y_centre, scaler.y_scale]
+    design = bind(wave_model(pr.L2(0.1)), *pr.datasets.wave()).design
+    found = [design.basis.steps[0].centre[0], design.basis.steps[0].scale[0], design.target_centre, design.target_scale]
     np.testing.assert_allclose(found, [51.197725, 90.00175, 28.388925, 5.230035], rtol=1e-7)
 
 
 def test_a_column_with_no_quantile_range_uses_its_sd():
     X, y = table(100, 2)
     X[:, 1] = np.arange(100) < 3
-    assert bind(pr.Model(scaling="robust"), X, y).design.scaler.x_scale[1] == pytest.approx(X[:, 1].std())
+    assert bind(pr.Model(scaling="robust"), X, y).design.basis.steps[0].scale[1] == pytest.approx(X[:, 1].std())
 
 
 def test_polynomial_inputs_are_standardised_powers_of_the_scaled_feature():
@@ -52,8 +52,8 @@ def test_noises_match_scipy_with_unit_variance(noise, reference):
     z = np.linspace(-4, 4, 9)
     assert reference.var() == pytest.approx(1)
     np.testing.assert_allclose(noise.log_pdf(z), reference.logpdf(z))
-    np.testing.assert_allclose(noise.cdf(z), reference.cdf(z))
-    np.testing.assert_allclose(noise.quantile(reference.cdf(z)), z, atol=1e-8)
+    np.testing.assert_allclose(noise.standard_cdf(z), reference.cdf(z))
+    np.testing.assert_allclose(noise.standard_quantile(reference.cdf(z)), z, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_an_exact_line_has_a_posterior_if_the_prior_keeps_the_noise_up(model):
 
 def test_biases_follow_a_prior_with_one_value_for_each_node():
     model = pr.Model(pr.Network((2,)), [pr.Gaussian([[1, 2]]), pr.Gaussian(1)])
-    assert bind(model, *table()).blocks[1].prior == pr.Gaussian([1, 2])
+    assert bind(model, *table()).blocks["biases_0"].prior == pr.Gaussian([1, 2])
 
 
 def test_held_out_targets_in_another_order_are_refused():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import priorreg as pr
+from priorreg.functions.activations import ACTIVATIONS
 from priorreg.kernel.target import Parametrisation, Target
-from priorreg.model.activations import ACTIVATIONS
 from priorreg.model.problem import bind
 from priorreg.sampling.pymc_model import variable_name
 from priorreg.training.objective import Objective
@@ -39,7 +39,7 @@ CASES += [(pr.Model(pr.Network(()), pr.Gaussian([1, np.inf, 3]), scaling="none")
 def random_point(problem, rng):
     low, high = problem.unit_penalty.low, problem.unit_penalty.high
     theta = rng.uniform(np.maximum(low, -1), np.minimum(high, 1))
-    return theta, problem.typical_log_scales + 0.3 * rng.normal(size=len(problem.scales))
+    return theta, problem.typical_log_scales + 0.3 * rng.normal(size=problem.n_scales)
 
 
 def pymc_density(problem):
@@ -47,7 +47,7 @@ def pymc_density(problem):
     import pytensor
 
     model = pr.to_pymc(problem.model, problem.data)
-    names = [variable_name(problem, block.name) for block in problem.blocks] + list(problem.scale_priors)
+    names = [variable_name(problem, block.name) for block in problem.blocks.values()] + list(problem.scale_priors)
     values = [model.rvs_to_values[model[name]] for name in names]
     logp, plain = model.logp(), model.logp(jacobian=False)
     mode = pytensor.compile.mode.Mode("py", None)
@@ -58,7 +58,8 @@ def pymc_density(problem):
 
     def evaluate(position):
         position = position.copy()
-        position[problem.n_parameters :][: int(problem.learns_noise)] += np.log(problem.design.scaler.y_scale)
+        if own := problem.own_scale:
+            position[problem.n_parameters + own.index] += np.log(own.unit)
         parts = np.split(position, np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1])
         value, without, *gradients = function(*(p.reshape(s) for p, s in zip(parts, shapes, strict=True)))
         return value, without, np.concatenate([np.ravel(gradient) for gradient in gradients])
@@ -114,7 +115,7 @@ def test_pymc_variables_have_the_promised_names_and_shapes():
 @pytest.mark.parametrize("function", [pr.Network((3, 9), "tanh"), pr.Network((11,), "relu", bias=False)])
 def test_collapsed_density_is_the_integral_over_the_last_layer(n_rows, function):
     problem, rng = bind(pr.Model(function), *table(n_rows)), np.random.default_rng(1)
-    noncentring = np.r_[0, rng.uniform(size=len(problem.scales) - 2), 0]
+    noncentring = np.r_[0, rng.uniform(size=problem.n_scales - 2), 0]
     whole, collapsed = (
         Target(problem, Parametrisation(collapse=flag, noncentring=noncentring)) for flag in (False, True)
     )

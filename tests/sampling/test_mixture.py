@@ -3,7 +3,8 @@ import pytest
 from scipy import optimize, stats
 
 import priorreg as pr
-from priorreg.results.mixture import log_mean_exp, mixture_quantiles
+from priorreg.likelihoods import Given
+from priorreg.results.fitted import log_mean_exp
 
 NOISES = [
     (pr.GaussianNoise(), stats.norm()),
@@ -20,7 +21,7 @@ def test_quantiles_of_narrow_skewed_and_split_mixtures_match_a_root_search(noise
     z = rng.normal(size=101)
     means = np.column_stack([0 * z, 0.1 * z, z, np.exp(z), 30 * z, z + 40 * (z > 1)])
     sds = np.exp(0.3 * rng.normal(size=(101, n_sds)))
-    found = mixture_quantiles(noise, means, sds, tail)
+    found = noise.quantiles(Given(means[..., None], sds), tail)
     for row, (centres, widths) in enumerate(zip(means.T, np.broadcast_to(sds, means.shape).T, strict=True)):
         for end, beyond in zip(found[:, row], (reference.cdf, reference.sf), strict=True):
             wanted = optimize.brentq(lambda q: beyond((q - centres) / widths).mean() - tail, -1e4, 1e4)  # noqa: B023

@@ -29,9 +29,9 @@ def test_results_have_the_promised_shapes(posterior):
 
 def test_predictions_match_a_plain_computation(posterior):
     X, y = pr.datasets.simulate_wave(1500, seed=1)
-    (w0, w1), (b0, b1), scaler = posterior.weights, posterior.biases, posterior.design.scaler
-    hidden = stats.logistic.cdf((X - scaler.x_centre) / scaler.x_scale @ w0 + b0[:, :, None]) - 0.5
-    means = ((hidden @ w1)[..., 0] + b1) * scaler.y_scale + scaler.y_centre
+    (w0, w1), (b0, b1), design = posterior.weights, posterior.biases, posterior.design
+    hidden = stats.logistic.cdf(design.basis.transform(X) @ w0 + b0[:, :, None]) - 0.5
+    means = ((hidden @ w1)[..., 0] + b1) * design.target_scale + design.target_centre
     np.testing.assert_allclose(posterior.draws(X), means, rtol=1e-10)
     np.testing.assert_allclose(posterior.predict(X), means.mean(axis=(0, 1)))
     mixture = stats.norm(means, posterior.noise_sd[..., None])

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 import priorreg as pr
-from priorreg.model.activations import ACTIVATIONS
+from priorreg.functions.activations import ACTIVATIONS
 from priorreg.model.problem import bind
 from samples import ONE_UNIT, ONE_UNIT_X, ONE_UNIT_Y, Student, table, wave_model
 

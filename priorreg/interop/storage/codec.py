@@ -23,7 +23,7 @@ RECORDS = MODEL_RECORDS | RESULT_RECORDS
 RESULTS = tuple(
     RECORDS[tag].kind for tag in ["map_fit", "posterior", "comparison", "sweep", "prior_table", "overfitting"]
 )
-_TAGS = {record.kind: tag for tag, record in RECORDS.items()}
+_TAGS = {record.kind: tag for tag, record in RECORDS.items() if record.kind is not dict}
 _LABEL_TAGS = {label.kind: tag for tag, label in LABELS.items()}
 _PLAIN = (str, int, float, bool, type(None))
 

@@ -2,19 +2,27 @@
 
 from priorreg.advice import Advice, Argument, Blamed, Either
 from priorreg.data import Columns, Dataset
-from priorreg.interop.catalogue import LIKELIHOODS, PRIORS, SCALE_PRIORS
-from priorreg.interop.storage.record import Record
+from priorreg.functions import Affine, Basis, Polynomial
+from priorreg.interop.catalogue import FUNCTIONS, LIKELIHOODS, PRIORS, SCALE_PRIORS
+from priorreg.interop.storage.record import Fields, Record
 from priorreg.interop.storage.saved_prior import SavedPrior
 from priorreg.model.design import Design
-from priorreg.model.functions import Network, Polynomial
 from priorreg.model.model import Model
-from priorreg.model.scaling import Scaler
-from priorreg.model.terms import Terms
 from priorreg.results.diagnostics import Diagnostics, Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
 _FIT = "model design parameters scale_priors n_rows seed learned"
+
+
+def _basis_from_scaler(design: Fields) -> Fields:
+    old, function = design.pop("scaler"), design["function"]
+    scaling = old["x_centre"], old["x_scale"]
+    steps = [*old["terms"].steps(old["n_features"])] if old["terms"] else []
+    steps += [function.powers(*scaling) if isinstance(function, Polynomial) else Affine(*scaling)]
+    steps += [] if old["power_centre"] is None else [Affine(old["power_centre"], old["power_scale"])]
+    return design | {"basis": Basis(tuple(steps)), "target_centre": old["y_centre"], "target_scale": old["y_scale"]}
+
 
 MODEL_RECORDS = {
     "map_fit": Record(
@@ -29,17 +37,18 @@ MODEL_RECORDS = {
     "argument": Record(Argument, "name value typed"),
     "blamed": Record(Blamed, "name"),
     "either": Record(Either, "python command"),
-    "dataset": Record(Dataset, "X y columns target classes row_labels n_dropped"),
+    "dataset": Record(Dataset, "X y columns target classes row_labels n_dropped weights"),
     "columns": Record(Columns, "names named levels"),
-    "design": Record(Design, "function sizes scaler columns target classes"),
-    "scaler": Record(Scaler, "x_centre x_scale y_centre y_scale degree power_centre power_scale terms n_features"),
+    "design": Record(
+        Design,
+        "function sizes basis columns target classes target_centre target_scale exposure_feature mean_weight",
+        {1: _basis_from_scaler},
+    ),
+    "scaler": Record(dict, "x_centre x_scale y_centre y_scale degree power_centre power_scale terms n_features"),
     "model": Record(Model, "function prior bias_prior intercept_prior likelihood scaling"),
-    "network": Record(Network, "hidden activation bias terms"),
-    "terms": Record(Terms, "degree lowest powers constant centre scale term_centre term_scale"),
-    "polynomial": Record(Polynomial, "degree"),
     "saved_prior": Record(SavedPrior, "name text settings unsaved"),
     **{
         tag: Record(kind, kind.saved_as.partition(":")[2])
-        for tag, kind in (PRIORS | SCALE_PRIORS | LIKELIHOODS).items()
+        for tag, kind in (PRIORS | SCALE_PRIORS | LIKELIHOODS | FUNCTIONS).items()
     },
 }

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.model.blocks import Block, find_blocks
+from priorreg.model.layout import Block
 from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, name_rows, some, thinned
 from priorreg.reporting.figures.fits import class_shown, label_slice
 from priorreg.reporting.figures.slices import slice_along
@@ -26,7 +26,7 @@ REACH = 4.5
 def prior_groups(result: Comparison) -> list[list[Block]]:
     """The blocks of the penalised fit, gathered by their prior with every strength and scale written out."""
     groups: list[list[Block]] = []
-    for block in find_blocks(result.map_fit.model, result.map_fit.design):
+    for block in result.map_fit.layout.blocks.values():
         home = next((group for group in groups if group[0].prior == block.prior), None)
         groups.append([block]) if home is None else home.append(block)
     return groups
@@ -43,7 +43,7 @@ def _group_of(result: Comparison, name: str) -> list[Block]:
 
 def penalties(block: Block, grid: Array) -> Array:
     """Shape (point, curve), with one curve unless the prior differs from term to term."""
-    points = grid.reshape(-1, *[1] * len(block.shape))
+    points = grid.reshape(-1, *[1] * block.index.ndim)
     with np.errstate(all="ignore"):
         values = block.prior.penalty(points)
     low, high = block.prior.support
@@ -52,7 +52,7 @@ def penalties(block: Block, grid: Array) -> Array:
 
 def _values(result: Comparison, group: list[Block]) -> tuple[dict[str, Array], Array]:
     """Each fit's parameters in these blocks, and a grid that spans them and the prior."""
-    columns = np.concatenate([np.arange(block.span.start, block.span.stop) for block in group])
+    columns = np.concatenate([block.index.ravel() for block in group])
     values = {
         name: fit.flat_draws[:, columns].ravel()
         for name, fit in both_fits(result, max(50, 40_000 // len(columns))).items()

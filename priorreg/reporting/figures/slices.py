@@ -42,13 +42,10 @@ def level_of(features: Array) -> Array:
 
 def _reach(fit: MapFit, sample: Array) -> Array:
     """For each feature, the summed size of what the inputs that are made from it pass to the first layer."""
-    sizes = np.abs(fit.weights[0]).sum(axis=1) * fit.design.scaler.inputs(sample).std(axis=0)
-    n_features, terms = sample.shape[1], fit.design.scaler.terms
-    if terms is None:
-        return sizes.reshape(n_features, -1).sum(axis=1)
-    reach = np.zeros(n_features)
-    for size, factors in zip(sizes, terms.products(n_features), strict=True):
-        reach[list(factors)] += size
+    sizes = np.abs(fit.weights[0]).sum(axis=1) * fit.design.basis.transform(sample).std(axis=0)
+    reach = np.zeros(sample.shape[1])
+    for size, features in zip(sizes, fit.design.input_sources, strict=True):
+        reach[list(features)] += size
     return reach
 
 

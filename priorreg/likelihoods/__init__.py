@@ -1,0 +1,10 @@
+"""Likelihoods, one to a file. Each owns its target, link, density, predictive distribution and compiled score."""
+
+from priorreg.likelihoods.base import Given, Likelihood
+from priorreg.likelihoods.categorical import Categorical
+from priorreg.likelihoods.gaussian import GaussianNoise
+from priorreg.likelihoods.laplace import LaplaceNoise
+from priorreg.likelihoods.student import StudentNoise
+from priorreg.likelihoods.varying import VaryingNoise
+
+__all__ = ["Categorical", "GaussianNoise", "Given", "LaplaceNoise", "Likelihood", "StudentNoise", "VaryingNoise"]
