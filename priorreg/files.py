@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from priorreg.errors import InputError
@@ -15,50 +15,50 @@ _unfinished: set[Path] = set()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise `InputError` unless `atomic_path` could write to `path`. Nothing that exists is changed."""
-    with _scratch_folder(path):
-        pass
+    """Raise `InputError` unless `write_whole` could write to `path`. Nothing that exists is changed."""
+    with _beside(path) as (_, temporary):
+        temporary.touch()
 
 
-@contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path to write to, which replaces `path` once the block has ended without an error.
+def write_whole(path: str | os.PathLike[str], *pieces: bytes | memoryview) -> None:
+    """Write to a temporary file beside `path`, which then takes its place.
 
-    The temporary file has the same name as `path`, in a private folder beside it, so that writers which go by the
-    suffix work and two runs cannot mix their output. A file that is replaced keeps its permissions, and a symbolic
-    link is written through.
+    A file that is replaced keeps its permissions, and a symbolic link is written through.
     """
-    with _scratch_folder(path) as (target, folder):
-        temporary = folder / Path(path).name
-        yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)
+    with _beside(path) as (target, temporary):
+        with temporary.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(temporary, target)
 
 
 def discard_unfinished() -> None:
     """Remove whatever is being written, for a process that is about to exit without unwinding."""
-    for folder in list(_unfinished):
-        shutil.rmtree(folder, ignore_errors=True)
+    for temporary in list(_unfinished):
+        with suppress(OSError):
+            temporary.unlink()
 
 
 @contextmanager
-def _scratch_folder(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
-    """Yield the file that `path` stands for and an empty folder beside it, which is removed afterwards."""
+def _beside(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
+    """Yield the file that `path` stands for and an unused name beside it, which is removed afterwards."""
     name = os.fspath(path)
     target = Path(os.path.realpath(os.path.expanduser(name)))
-    folder = target.parent / f".priorreg-{uuid.uuid4().hex}"
-    _unfinished.add(folder)
+    temporary = target.parent / f".priorreg-{uuid.uuid4().hex}"
+    _unfinished.add(temporary)
     try:
         if problem := _obstacle(name, target):
             raise InputError(f"Cannot write {name!r}: {problem}.")
-        folder.mkdir(mode=0o700)
-        yield target, folder
+        yield target, temporary
     except OSError as error:
         raise InputError(f"Cannot write {name!r}: {error.strerror or error}. Choose another path.") from error
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        _unfinished.discard(folder)
+        with suppress(OSError):
+            temporary.unlink()
+        _unfinished.discard(temporary)
 
 
 def _obstacle(name: str, target: Path) -> str | None:

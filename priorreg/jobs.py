@@ -29,6 +29,10 @@ def stop_if_abandoned() -> None:
         raise Abandoned
 
 
+def is_in_job() -> bool:
+    return bool(_batches.get())
+
+
 def child_seed(seed: int, *path: int) -> int:
     """An independent seed for one job. It depends on the job's place alone, never on who runs it."""
     return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1, np.uint64)[0] >> 1)
@@ -76,7 +80,7 @@ def run_jobs(
 
     `local` jobs always run in threads. Jobs that a job starts run one after another, since the cores are already taken.
     """
-    from joblib import Parallel, delayed
+    from joblib.parallel import Parallel, delayed, get_active_backend
 
     check_n_jobs(n_jobs)
     tasks = list(arguments)
@@ -86,11 +90,12 @@ def run_jobs(
         progress(label, 0.0)
     with one_blas_thread():
         outcomes: Iterable[Any]
-        if _batches.get() or len(tasks) == 1:
+        if is_in_job() or len(tasks) == 1:
             outcomes = (function(*task) for task in tasks)
         else:
             where = {"require": "sharedmem"} if local else {"prefer": "threads"}
-            pool = Parallel(n_jobs, return_as="generator", batch_size=1, **where)
+            streams = get_active_backend(**where)[0].supports_return_generator  # "multiprocessing" does not
+            pool = Parallel(n_jobs, return_as="generator" if streams else "list", batch_size=1, **where)
             outcomes = pool(delayed(_run)((batch,), function, task) for task in tasks)
         try:
             for outcome in outcomes:

@@ -1,6 +1,7 @@
 """The `priorreg` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -21,6 +22,7 @@ _COMMANDS = {
 }
 #: The status of a process that a closed pipe has ended.
 _CLOSED_PIPE = 141
+_OUTPUT_FAULTS = (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -69,6 +71,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("interrupted.")
         return INTERRUPTED
-    except BrokenPipeError:  # as after `| head`; Python's own last flush must not fail too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _CLOSED_PIPE
+    except OSError as error:
+        if error.errno not in _OUTPUT_FAULTS:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python's own last flush must not fail too
+        if isinstance(error, BrokenPipeError):  # as after `| head`
+            return _CLOSED_PIPE
+        say(f"error: Cannot write the output: {error.strerror}.")
+        return BAD_INPUT

@@ -8,6 +8,7 @@ import json
 import os
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,9 @@ import priorreg as pr
 from priorreg.advice import sentences
 from priorreg.checks import seed_or_fresh
 from priorreg.cli.cluster import jobs_on
-from priorreg.cli.console import Progress, say
+from priorreg.cli.console import say, working
 from priorreg.cli.model_options import add_model_arguments, build_model, given, wants_classes
-from priorreg.cli.table_options import add_file_arguments, add_table_arguments, read_test, read_training
+from priorreg.cli.table_options import add_file_arguments, add_table_arguments, noting, read_test, read_training
 from priorreg.errors import FitError, InputError
 from priorreg.files import check_writable
 
@@ -53,26 +54,30 @@ def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
     """Call `fit(model, data, **options)` as the shared flags ask, then print its result and write the files."""
     _check_paths(args)
-    seed, progress = seed_or_fresh(args.seed), Progress(args.quiet)
-    with progress.showing("Reading the table"):
-        data = read_training(args, wants_classes(args))
+    seed = seed_or_fresh(args.seed)
+    with working("Reading the table", args.quiet):
+        with noting(args.table):
+            data = read_training(args, wants_classes(args))
         model = build_model(args, classes=data.classes is not None)
         options = given(args, "folds chains draws budget n_jobs drop_missing")
         if args.test is not None:
-            options["test"] = read_test(args, data)
-    with progress.showing("Starting"), jobs_on(args.scheduler):
+            with noting(args.test):
+                options["test"] = read_test(args, data)
+    with working("Starting", args.quiet) as progress, jobs_on(args.scheduler):
         result = fit(model, data, seed=seed, progress=progress, **options)
     result = _as_commanded(result, args, seed)
     _note_doubts(args, data)
     try:
         print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if args.json else result, flush=True)
-    finally:  # a closed pipe must not cost the files
-        if args.save is not None:
-            with progress.showing("Saving the result", listed=True):
-                pr.save(result, args.save)
-        if args.report is not None:
-            with progress.showing("Drawing the report", listed=True):
-                result.save_report(args.report)
+    finally:  # a closed pipe or a full disk must not cost the other outputs
+        try:
+            if args.save is not None:
+                with working("Saving the result", args.quiet):
+                    pr.save(result, args.save)
+        finally:
+            if args.report is not None:
+                with working("Drawing the report", args.quiet):
+                    result.save_report(args.report)
     return result
 
 
@@ -94,8 +99,20 @@ def _check_paths(args: argparse.Namespace) -> None:
     for other, flag in combinations(paths, 2):
         if flag in outputs and paths[other] is not None and _same_file(paths[other], paths[flag]):
             raise InputError(f"{flag} {paths[flag]} is the same file as {other}, which it would overwrite; rename it.")
-    for path in outputs.values():
+    for flag, path in outputs.items():
         check_writable(path)
+        if os.path.isfile(found := os.path.expanduser(path)) and not _is_replaceable(flag, found):
+            raise InputError(f"{flag} {path} would replace a file that {flag} did not write; remove it, or rename it.")
+
+
+def _is_replaceable(flag: str, path: str) -> bool:
+    """Whether the file is empty, or is what this flag writes."""
+    from priorreg.interop.storage.netcdf import is_saved_result
+    from priorreg.reporting.report import is_report
+
+    with suppress(OSError), open(path, "rb") as file:
+        return not file.peek() or (is_saved_result if flag == "--save" else is_report)(file)
+    return False
 
 
 def _command(args: argparse.Namespace, seed: int) -> str:

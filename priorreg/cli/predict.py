@@ -6,8 +6,8 @@ from typing import Any
 
 import priorreg as pr
 from priorreg.checks import fraction
-from priorreg.cli.console import Progress, say
-from priorreg.cli.table_options import add_file_arguments, blaming, read_file
+from priorreg.cli.console import say, working
+from priorreg.cli.table_options import add_file_arguments, blaming, label_names, noting, read_file
 from priorreg.errors import FitError, InputError
 
 _OR_BLANK = ", or pass --drop-missing to leave the predictions of such rows blank"
@@ -37,13 +37,13 @@ def run(args: argparse.Namespace) -> int:
     from priorreg.interop.tables import write_csv
 
     fraction("--level", args.level)
-    with Progress(args.quiet).showing("Predicting"):
+    with working("Predicting", args.quiet), noting(args.table):
         result = pr.load(args.saved)
         fits = _fits(result, args.saved)
-        frame = read_file(args.table, args)
+        design = next(iter(fits.values())).design
+        frame = read_file(args.table, args, label_names(design.columns))
         columns: dict[str, Any] = {}
         with blaming(args.table):
-            design = next(iter(fits.values())).design
             new = read_new_rows(design.columns, None, frame, None, args.drop_missing, _OR_BLANK)
             rows = design.encoded(new.features)
             for prefix, fit in fits.items():

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+import logging
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING, Any
 
+from priorreg.cli.console import say
 from priorreg.errors import InputError
 
 if TYPE_CHECKING:
-    from priorreg.data import Dataset
+    from priorreg.data import Columns, Dataset
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
-    add("--encoding", default="utf-8", metavar="NAME", help="of a text file, such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", metavar="NAME", help="of a text file (default: found among utf-8, utf-16 and cp1252)")
     add("--delimiter", metavar="CHAR", help="between fields (default: found among comma, semicolon, tab and |)")
     add("--decimal", metavar="MARK", help="'.' or ',' (default: found from the file)")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines to pass over, if the column names are not found")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
@@ -41,11 +45,41 @@ def blaming(path: str) -> Iterator[None]:
         raise InputError(f"{path}: " + str(error)) from None
 
 
-def read_file(path: str, args: argparse.Namespace) -> Any:
+@contextmanager
+def noting(path: str) -> Iterator[None]:
+    """Say in one line how the file was read, if that took anything out of the ordinary and succeeded."""
+    from priorreg.data.names import READING
+
+    notes, level = BufferingHandler(sys.maxsize), READING.level
+    READING.addHandler(notes)
+    READING.setLevel(logging.INFO)
+    READING.propagate = False
+    try:
+        yield
+    finally:
+        READING.removeHandler(notes)
+        READING.setLevel(level)
+        READING.propagate = True
+    kinds: dict[str, list[str]] = {}
+    for record in notes.buffer:
+        kinds.setdefault(record.msg, []).append(str(*record.args))  # type: ignore[misc]
+    if kinds:
+        parts = (
+            kind % (", ".join(each[:8]) + f" and {len(each) - 8} more" * (len(each) > 8))
+            for kind, each in kinds.items()
+        )
+        say(f"note: {path}: {'; '.join(parts)}.")
+
+
+def label_names(columns: Columns) -> list[str]:
+    return [name for name, levels in zip(columns.names, columns.levels, strict=True) if levels]
+
+
+def read_file(path: str, args: argparse.Namespace, labels: Collection[str] = ()) -> Any:
     from priorreg.interop.tables import read_table
 
     flags = ("encoding", "delimiter", "decimal", "skip_rows", "sheet")
-    return read_table(path, **{flag: getattr(args, flag) for flag in flags})
+    return read_table(path, labels=labels, **{flag: getattr(args, flag) for flag in flags})
 
 
 def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
@@ -53,7 +87,8 @@ def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
     from priorreg.data import as_dataset
     from priorreg.interop.tables import select
 
-    frame = read_file(args.table, args)
+    labels = [name for text in args.categories or () for name in (text, *text.split(","))]
+    frame = read_file(args.table, args, labels + [args.target] * bool(classes))
     with blaming(args.table):
         X, y = select(
             frame, args.target, *(_names(flag, frame) for flag in (args.features, args.drop, args.categories))
@@ -63,10 +98,11 @@ def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
 
 def read_test(args: argparse.Namespace, data: Dataset) -> tuple[Any, Any]:
     """The rows of --test as (X, y), checked against the training rows. y is None if the target is absent or empty."""
+    from priorreg.data.names import as_named
     from priorreg.data.new_rows import read_new_rows
 
-    frame = read_file(args.test, args)
-    y = frame[data.target] if data.target in frame.columns else None
+    frame = read_file(args.test, args, label_names(data.columns) + [data.target] * (data.classes is not None))
+    y = frame.get(as_named([data.target, *data.columns.names], frame.columns)[0])
     if y is not None and y.isna().to_numpy().all():
         y = None
     with blaming(args.test):

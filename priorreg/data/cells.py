@@ -1,14 +1,15 @@
 """One column's cells, read as numbers or as labels. Missing cells become NaN either way."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from priorreg.advice import Either, advise
+from priorreg.advice import Argument, Either, advise
 from priorreg.arrays import Array
-from priorreg.data.names import name_row, tidy_text
+from priorreg.data.names import fold, name_row, note, tidy_text
+from priorreg.data.numerals import marks_of, numbers
 from priorreg.data.table import NUMBER_KINDS
 from priorreg.errors import InputError
 
@@ -16,25 +17,8 @@ DECLARE = Either('astype("category")', "--categories")
 AS_CATEGORIES = advise(" If these really are categories, say so with {}.", DECLARE)
 OR_LEAVE_OUT = advise("leave the column out{}.", Either("", " (--drop)")) + AS_CATEGORIES
 
-_TRUTH = {"true": 1.0, "false": 0.0}
-_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I)
-_DRESSED_NUMBER = re.compile(
-    r"[-+−–('\s]*([$€£¥₹]|R\$|USD|EUR|GBP|CHF)?[-−\s]*[.,]?\d[\d.,'’\s]*(e[+-]?\d+)?"
-    r"([%$€£¥₹]|USD|EUR|GBP|CHF)?[)-]?",
-    re.I,
-)
-_MONTH = (
-    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
-    r"|(nov|dec)(ember)?)\.?"
-)
-_DATE = re.compile(
-    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?("
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\s?\d\d?[-/.]\s?(\d{4}|\d\d)|\d{4}[-/](0[1-9]|1[0-2])|\d\d?/\d{4}"
-    rf"|\d+(st|nd|rd|th)?[-/.\s]*{_MONTH}([-/,\s]*\d+)?|{_MONTH}([-/,\s]+\d+(st|nd|rd|th)?)+"
-    r"|\d\d?:\d\d(:[\d.]+)?|\d{8}(?=T\d)|\d{4}年.*"
-    r")([T,\s].*)?",
-    re.I,
-)
+_WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf, "infinity": np.inf, "-infinity": -np.inf}
+_TIME = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +30,14 @@ class Labels:
     subject: str
     index: Any
     declared: bool
+
+    @property
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def mostly(self, chosen: Array) -> bool:
+        """Whether the chosen values are at least half of the values, or fill half of the rows."""
+        return bool(chosen.any() and max(chosen.mean(), np.average(chosen, weights=self.counts)) >= 0.5)
 
     def per_row(self, numbers: Any) -> Array:
         """Spread one number for each distinct value over the rows."""
@@ -69,15 +61,15 @@ def read_labels(column: Any, subject: str, index: Any) -> Labels:
     """Find the distinct values of a column. Padding is ignored, and blank text is missing."""
     if column.dtype.kind == "c":
         raise InputError(f"{subject} holds complex numbers; give real ones.")
-    if column.dtype.kind in "mM":
-        raise _date_error(subject, f"of type {column.dtype}")
+    if column.dtype.kind == "m":
+        raise InputError(f"{subject} holds durations; turn them into a number, of days or seconds, say.")
     if isinstance(column, np.ndarray) and has_number_type(column):
         distinct, codes = np.unique(column, return_inverse=True)
     else:
         import pandas as pd
 
         try:
-            codes, distinct = pd.factorize(column)
+            codes, distinct = pd.factorize(pd.Index(column) if column.dtype.kind == "M" else column)
         except TypeError as error:
             raise InputError(f"{subject} must hold one number or word in each cell ({error}).") from None
     found: dict[Any, int] = {}
@@ -100,56 +92,47 @@ def read_numbers(column: Any, subject: str, index: Any, advice: str) -> Array:
     read = read_column(column, subject, index)
     if not isinstance(read, Labels):
         return read
-    numbers = _numbers(read)
-    if np.isnan(numbers).any():
-        raise InputError(
-            advise("{} holds text, such as {}; {}.", subject, read.cite(int(np.isnan(numbers).argmax())), advice)
-        )
-    return read.per_row(numbers)
+    values = _numbers(read)
+    if np.isnan(values).any():
+        example = read.cite(int(np.isnan(values).argmax()))
+        raise InputError(advise("{} holds text, such as {}; {}.", subject, example, advice))
+    return read.per_row(values)
 
 
 def interpret(labels: Labels) -> Array | Labels:
-    """Floats if every value is a number, the labels if they are words, and an error for anything between."""
-    numbers = _numbers(labels)
-    words = np.isnan(numbers)
+    """Floats if every value is a number, the labels if they are words or codes, and an error for anything between."""
+    values, texts = _numbers(labels), list(map(str, labels.values))
+    words = np.isnan(values)
     if not words.any():
-        return labels.per_row(numbers)
-    counts = np.bincount(labels.codes + 1, minlength=len(words) + 1)[1:]
-
-    def dominate(chosen: Array) -> bool:
-        return bool(2 * chosen.sum() >= len(chosen) or 2 * counts[chosen].sum() >= counts.sum())
-
-    def words_like(pattern: re.Pattern[str]) -> Array:
-        return words & np.array([pattern.fullmatch(str(value)) is not None for value in labels.values])
-
-    dates = words_like(_DATE)
-    if dominate(dates):
-        raise _date_error(labels.subject, f"such as {labels.cite(int(dates.argmax()))}")
-    dressed = words_like(_DRESSED_NUMBER)
-    if not dominate(~words | dressed):
+        is_code = len(set(values)) < len(values) and any(re.match(r"0\d", text) for text in texts)  # 01 beside 1
+        return labels if is_code else labels.per_row(values)
+    if labels.mostly(times := np.array([_TIME.fullmatch(text) is not None for text in texts])):
+        problem = f"{labels.subject} holds times of day, such as {labels.cite(int(times.argmax()))}"
+        raise InputError(f"{problem}; turn them into a number, or " + OR_LEAVE_OUT)
+    strays = words & np.array([not marks_of(text) for text in texts])
+    if not labels.mostly(~strays):
         return labels
-    if (strays := words & ~dressed).any():
-        raise InputError(
-            f"{labels.subject} holds numbers, but also {labels.cite(int(strays.argmax()))}; correct that "
-            f"cell, or empty it if the value is missing." + AS_CATEGORIES
-        )
-    raise InputError(
-        f"{labels.subject} has {labels.cite(int(dressed.argmax()))}, which is not a plain number; write "
-        "numbers with one kind of decimal mark, a plain minus sign, and no "
-        f"thousands separator, currency or percent sign." + AS_CATEGORIES
+    way = "correct that cell, or empty it if the value is missing."
+    if not strays.any():
+        way = advise("give the column one unit and one decimal mark, which {} names for a file.", Argument("decimal"))
+    example = labels.cite(int((strays if strays.any() else words).argmax()))
+    raise InputError(f"{labels.subject} holds numbers, but also {example}; " + way + AS_CATEGORIES)
+
+
+def merge_spellings(labels: Labels) -> Labels:
+    """Labels that differ only in letter case, Unicode form or spacing, as one label in its commonest spelling."""
+    keys, counts = [fold(spell(value)) for value in labels.values], labels.counts
+    if len(set(keys)) == len(keys):
+        return labels
+    note(
+        "merged labels of %s that differ only in letter case or spacing",
+        labels.subject[0].lower() + labels.subject[1:],
+        changes=True,
     )
-
-
-def check_spellings(labels: Labels) -> None:
-    """Refuse labels that differ only in letter case or spacing, as they are probably one label."""
-    seen: dict[str, int] = {}
-    for code, value in enumerate(labels.values):
-        first = seen.setdefault(" ".join(spell(value).casefold().split()), code)
-        if first != code:
-            raise InputError(
-                f"{labels.subject} has both {labels.cite(first)} and {labels.cite(code)}, which differ only "
-                f"in letter case or spacing; spell them alike." + AS_CATEGORIES
-            )
+    order = sorted(range(len(keys)), key=lambda code: (counts[code], str(labels.values[code]).istitle(), -code))
+    spellings = {keys[code]: labels.values[code] for code in order}
+    places = {key: place for place, key in enumerate(spellings)}
+    return replace(labels, values=list(spellings.values()), codes=np.array([*map(places.get, keys), -1])[labels.codes])
 
 
 def _tidy(value: Any) -> Any:
@@ -163,12 +146,9 @@ def _tidy(value: Any) -> Any:
 
 def _numbers(labels: Labels) -> Array:
     """Each distinct value as a float, or NaN if it is not a number."""
-    texts = map(str, labels.values)
-    return np.array([float(t) if _NUMBER.fullmatch(t) else _TRUTH.get(t.lower(), np.nan) for t in texts])
-
-
-def _date_error(subject: str, example: str) -> InputError:
-    return InputError(
-        f"{subject} holds dates or times, {example}; turn them into a number (days since a start, say) "
-        "or " + OR_LEAVE_OUT
+    texts = list(map(str, labels.values))
+    if any("," in text for text in texts):
+        numbers(texts, ".,", labels.subject)  # refuses a column of numbers such as 1,250
+    return np.array(
+        [_WORDS.get(text.lower(), value) for text, value in zip(texts, numbers(texts, ".", ""), strict=True)]
     )

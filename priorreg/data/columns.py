@@ -1,5 +1,6 @@
 """The input columns of a fit, and how they become features."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +10,18 @@ from priorreg.arrays import Array
 from priorreg.data.cells import (
     OR_LEAVE_OUT,
     Labels,
-    check_spellings,
+    has_number_type,
+    interpret,
+    merge_spellings,
     read_column,
     read_labels,
     read_numbers,
     spell,
 )
+from priorreg.data.dates import read_days
 from priorreg.data.faults import Faults
-from priorreg.data.names import find_columns, suggest, tidy_text
+from priorreg.data.names import find_columns, fold, note, suggest, tidy_text
+from priorreg.data.numerals import number
 from priorreg.data.table import Table, as_table, check_size, is_series, require_finite
 from priorreg.errors import InputError
 
@@ -25,11 +30,15 @@ Levels = tuple[str, ...] | None
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns a model was fitted on. `levels` has the labels of each text column, None for numbers."""
+    """The columns a model was fitted on. `levels` has the labels of each text column, None for numbers.
+
+    `dates` pairs the name of each column of dates with what came first in them: "day", "month" or "" if unknown.
+    """
 
     names: tuple[str, ...]
     named: bool
     levels: tuple[Levels, ...]
+    dates: tuple[tuple[str, str], ...] = ()
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -48,7 +57,7 @@ class Columns:
     def read(self, X: Any) -> tuple[Array, Any]:
         """New rows, shape (row, input column), with NaN where a cell is missing; and their index, if any."""
         table = self._match(as_table(X.to_frame().T.infer_objects() if self._is_row(X) else X, "X"))
-        values = None if any(self.levels) else table.numbers()
+        values = None if any(self.levels) or self.dates else table.numbers()
         if values is None:
             values = np.empty((table.n_rows, len(self.names)), order="F")
             for position in range(len(self.names)):
@@ -101,6 +110,12 @@ class Columns:
     def _read(self, table: Table, position: int) -> Array:
         column, levels = table.column(position), self.levels[position]
         subject = f"Column {self.names[position]!r}"
+        if (order := dict(self.dates).get(self.names[position])) is not None:
+            labels = read_labels(column, subject, table.index)
+            if days := read_days(labels, order):
+                return days[0]
+            if labels.values:  # a number could count days from any start, as a spreadsheet's does from 1900
+                raise InputError(f"{subject} has {labels.cite(0)}, but the model was fitted on dates there.")
         if levels is None:
             return read_numbers(column, subject, table.index, "the model was fitted on numbers there")
         return match_labels(read_labels(column, subject, table.index), levels, "level")
@@ -113,29 +128,60 @@ def learn_columns(table: Table, faults: Faults) -> tuple[Columns, Array]:
     """
     find_columns(table.names, table.names)
     levels: list[Levels] = [None] * len(table.names)
+    dates: list[tuple[str, str]] = []
     values = table.numbers()
     if values is None:
         values = np.zeros((table.n_rows, len(table.names)), order="F")
         for position, name in enumerate(table.names):
             with faults.noting():
-                read = read_column(table.column(position), f"Column {name!r}", table.index)
+                read, order = read_feature(table.column(position), name, table.index)
+                if order is not None:
+                    dates.append((name, order))
                 if isinstance(read, Labels):
+                    read = read if read.declared else merge_spellings(read)
                     levels[position] = found = _learn_levels(read)
                     read = match_labels(read, found, "level")
                 values[:, position] = read
-    return Columns(table.names, table.named, tuple(levels)), values
+    return Columns(table.names, table.named, tuple(levels), tuple(dates)), values
+
+
+def read_feature(column: Any, name: str, index: Any) -> tuple[Array | Labels, str | None]:
+    """As `read_column`, but dates become days. They alone come with an order, as in `Columns.dates`."""
+    subject = f"Column {name!r}"
+    if has_number_type(column) or column.dtype.name == "category":
+        return read_column(column, subject, index), None
+    labels = read_labels(column, subject, index)
+    if days := read_days(labels):
+        note("read %s as days since 1970" + f", with the {days[1]} first" * bool(days[1]), repr(name))
+    return days or (interpret(labels), None)
+
+
+def find_labels(labels: Labels, known: tuple[str, ...]) -> list[int | None]:
+    """Each value's position among the `known` labels: spelled alike, else folded alike, else as the same number."""
+    exact, folds = {label: place for place, label in enumerate(known)}, Counter(map(fold, known))
+    folded = {fold(label): place for place, label in enumerate(known) if folds[fold(label)] == 1}
+    texts = [spell(value) for value in labels.values]
+    # Labels that were fitted as numbers have lost their spelling, so 2.50 finds 2.5; but not in a column that has both.
+    numeric = {} if any(spell(number(label)) != label for label in known) else exact
+    spare = {label: numeric[label] for label in numeric.keys() - texts}
+
+    def find(text: str) -> int | None:
+        found = [folded.get(fold(text)), *(spare.get(spell(number(text, mark))) for mark in ".,")]
+        return next((place for place in found if place is not None), None)
+
+    return [exact[text] if text in exact else find(text) for text in texts]
 
 
 def match_labels(labels: Labels, known: tuple[str, ...], noun: str) -> Array:
     """Each row's position among the `known` labels, as a float; NaN where it is missing."""
-    positions = {label: position for position, label in enumerate(known)}
-    for code, value in enumerate(labels.values):
-        if spell(value) not in positions:
-            raise InputError(
-                f"{labels.subject} has {labels.cite(code)}, a {noun} that the model was not fitted on. "
-                + suggest(spell(value), known)
-            )
-    return labels.per_row([positions[spell(value)] for value in labels.values])
+    positions = find_labels(labels, known)
+    if None in positions:
+        code = positions.index(None)
+        raise InputError(
+            f"{labels.subject} has {labels.cite(code)}, a {noun} that the model was not fitted on. "
+            + suggest(spell(labels.values[code]), known)
+        )
+    return labels.per_row(positions)
 
 
 def _learn_levels(labels: Labels) -> tuple[str, ...]:
@@ -146,7 +192,6 @@ def _learn_levels(labels: Labels) -> tuple[str, ...]:
                 f"{labels.subject} looks like an identifier: {n_levels:,} different values in {n_rows:,} "
                 f"rows, such as {labels.values[0]!r:.60}; " + OR_LEAVE_OUT
             )
-        check_spellings(labels)
     return tuple(sorted({spell(value) for value in labels.values}))
 
 

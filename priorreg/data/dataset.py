@@ -9,6 +9,7 @@ from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.data.columns import Columns, learn_columns
 from priorreg.data.faults import Faults
+from priorreg.data.names import POSITION
 from priorreg.data.table import as_table, require_finite
 from priorreg.data.target import as_target, learn_target, name_target
 from priorreg.errors import InputError
@@ -80,7 +81,7 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
 
 
 def check_alignment(rows: Any, target_rows: Any) -> None:
-    if rows is None or target_rows is None or rows.equals(target_rows):
+    if rows is None or target_rows is None or POSITION in (rows.name, target_rows.name) or rows.equals(target_rows):
         return
     if rows.isin(target_rows).all() and target_rows.isin(rows).all():
         raise InputError(

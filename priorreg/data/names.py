@@ -1,5 +1,6 @@
 """How messages point at columns, rows and values."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -11,11 +12,24 @@ from priorreg.errors import InputError
 # A DataFrame whose index has one of these names is labelled with places in the file it came from.
 FILE_LINE = "file line"
 SHEET_ROW = "sheet row"
+# The index of a table that came with none, such as a polars one.
+POSITION = "row position"
+READING = logging.getLogger("priorreg.reading")
 
 
 def tidy_text(text: Any) -> str:
     """A name or label without padding, and with accents composed, so that what looks equal is equal."""
     return normalize("NFC", str(text).strip())
+
+
+def fold(text: str) -> str:
+    """What is left of a name or label without its letter case, Unicode form and kind of space."""
+    return " ".join(normalize("NFKC", text).casefold().split())
+
+
+def note(template: str, subject: Any, changes: bool = False) -> None:
+    """Log how a table was read, with `subject` for the template's %s. What `changes` its contents is a warning."""
+    READING.log(logging.WARNING if changes else logging.INFO, template, subject)
 
 
 def name_row(position: int, index: Any = None) -> str:
@@ -40,9 +54,20 @@ def suggest(wanted: str, choices: Sequence[str]) -> str:
     return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices)}."
 
 
+def as_named(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Each wanted name as the table spells it. One that is absent takes a spare name that folds to the same."""
+    present, taken = set(names), set(wanted)
+    spare: dict[str, list[str]] = {}
+    for name in present - taken if taken - present else ():
+        spare.setdefault(fold(name), []).append(name)
+    return [
+        name if name in present or len(spare.get(fold(name), ())) != 1 else spare[fold(name)].pop() for name in wanted
+    ]
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """The position among `names` of each wanted column."""
-    counts = Counter(names)
+    wanted, counts = as_named(wanted, names), Counter(names)
     positions = {name: position for position, name in enumerate(names)}
     for name in wanted:
         if name not in positions:

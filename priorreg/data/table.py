@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.data.names import name_row, tidy_text
+from priorreg.data.names import POSITION, name_row, tidy_text
 from priorreg.errors import InputError
 from priorreg.limits import check_limit
 
@@ -97,11 +97,14 @@ def _as_frame(data: Any, argument: str) -> Any:
         from pandas import DataFrame
 
         try:
-            return DataFrame(data)
+            frame = DataFrame(data)
         except ValueError as error:
             raise InputError(f"{argument} must map each name to a column of one length ({error}).") from None
+        return frame if any(map(is_series, data.values())) else frame.rename_axis(POSITION)
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
+        if hasattr(data, "index") and data.index.names == [None]:
+            data = data.rename_axis(POSITION)
     pandas = _if_loaded("pandas")
     if pandas and isinstance(data, pandas.Categorical):
         data = pandas.Series(data)

@@ -8,9 +8,9 @@ from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.data.cells import (
     Labels,
-    check_spellings,
     has_number_type,
     interpret,
+    merge_spellings,
     read_labels,
     read_numbers,
     spell,
@@ -45,6 +45,7 @@ def learn_target(table: Table, classes: bool) -> tuple[Array, Array | None]:
     labels = read_labels(column, subject, table.index)
     if not labels.declared:
         _check_classes(labels, has_number_type(column))
+        labels = merge_spellings(labels)
     if all(isinstance(value, int | float) for value in labels.values):
         found = np.array(sorted(labels.values))
     else:
@@ -79,7 +80,7 @@ def _check_classes(labels: Labels, numeric: bool) -> None:
     read = labels.per_row(labels.values) if numeric else interpret(labels)
     if not isinstance(read, Labels):
         require_finite(np.where(np.isnan(read), 0.0, read), labels.subject, labels.index)
-        if (fractional := read % 1 > 0).any():
+        if (fractional := read % 1 > 0).any() and not all(isinstance(value, str) for value in labels.values):
             example = labels.cite(labels.codes[fractional.argmax()])
             raise InputError(f"{labels.subject} is continuous, with {example}; " + _FOR_NUMBERS)
     if len(labels.values) > max(20, len(labels.codes) / 2):
@@ -87,4 +88,3 @@ def _check_classes(labels: Labels, numeric: bool) -> None:
             f"{labels.subject} has {len(labels.values):,} different values in {len(labels.codes):,} rows, "
             f"so it looks continuous or like an identifier, not like classes; " + _FOR_NUMBERS
         )
-    check_spellings(labels)

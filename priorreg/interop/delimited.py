@@ -1,95 +1,63 @@
-"""CSV and its relatives. pandas reads the values, after a pass that checks and numbers every line."""
+"""CSV and its relatives, as a grid of text."""
 
 import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
-import numpy as np
 import pandas as pd
+from charset_normalizer import from_bytes
 
-from priorreg.arrays import Array
+from priorreg.advice import Argument, advise
 from priorreg.checks import bad_value
-from priorreg.data.names import FILE_LINE
-from priorreg.data.table import check_size
+from priorreg.data.names import FILE_LINE, note
 from priorreg.errors import InputError
-from priorreg.interop.grid import MISSING, check_title, evidence_for, finish
+from priorreg.interop.grid import TEXT
 
 # Rarest in ordinary text first, which settles a tie such as "length, cm;mass, kg" above "1,5;2,5".
 _DELIMITERS = "\t;|,"
-_SAMPLE_ROWS = 1000
-
-Record = tuple[int, list[str]]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def read_delimited(
-    content: bytes, encoding: str, skip_rows: int, delimiter: str | None, decimal: str | None
-) -> pd.DataFrame:
-    """The table in a text file, indexed by the line on which each row starts."""
-    content = _decode(content, encoding).encode()
+def read_delimited(content: bytes, encoding: str | None, skip: int, delimiter: str | None) -> tuple[pd.DataFrame, str]:
+    """The cells, indexed by the line on which each row starts, and their delimiter. A short row ends in NA."""
+    lines = io.StringIO(_decode(content, encoding).replace("\ufeff", ""), newline=None).readlines()[skip:]
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is None:
-        delimiter = _find_delimiter(list(islice(filter(str.strip, _lines(content, skip_rows)), 50)))
-    elif len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+        delimiter = _find_delimiter(list(islice(filter(str.strip, lines), 100)))
+    elif len(delimiter) != 1 or delimiter in '"\r\n':
         raise bad_value("delimiter", delimiter, "one character, such as ';', or 'tab'")
-    records = _records(content, skip_rows, delimiter)
-    top = list(islice((record for record in records if _is_filled(record[1])), _SAMPLE_ROWS))
-    check_title(top[:50], FILE_LINE)
-    header_line, header = top[0]
-    decimal = decimal or _find_decimal(top[1:], delimiter)
-    lines = _number_rows(_records(content, header_line - 1, delimiter), delimiter)
-    check_size(int(np.count_nonzero(lines)), len(header))
-    cells = pd.read_csv(
-        _lines(content, header_line - 1),
-        sep=delimiter,
-        decimal=decimal,
-        usecols=range(len(header)),
-        index_col=False,
-        skipinitialspace=True,
-        skip_blank_lines=True,
-        skiprows=set((np.flatnonzero(lines == 0) + 1).tolist()) or None,
-        keep_default_na=False,
-        na_values=MISSING,
-        low_memory=False,
-    )
-    cells.index = pd.Index(lines[lines > 0], name=FILE_LINE)
-    return finish(cells, header, decimal)
+    records, chunks = _records(lines, skip + 1, delimiter), []
+    while chunk := dict(islice(records, 20_000)):  # as Python's strings, all rows at once would fill the memory
+        chunks.append(pd.DataFrame(dict(enumerate(zip_longest(*chunk.values()))), list(chunk), dtype=TEXT))
+    return pd.concat(chunks or [pd.DataFrame()]).rename_axis(FILE_LINE), delimiter
 
 
-def _decode(content: bytes, encoding: str) -> str:
-    advice = (
-        "Save it as CSV UTF-8, or name its encoding: --encoding cp1252 for most Windows files, or utf-16 for "
-        '"Unicode text". A workbook or Parquet file needs its own extension; unpack an archive first.'
-    )
+def _decode(content: bytes, encoding: str | None) -> str:
     try:
-        text = content.decode(encoding)
+        text = (
+            content.decode(encoding) if encoding else from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+        )
     except LookupError:
         raise bad_value("encoding", encoding, "a text encoding such as utf-8 or cp1252") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"Line {line} is not {encoding} text. {advice}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"Line {line} holds a null byte, so it is not {encoding} text. {advice}")
-    return text.replace("\ufeff", "")  # files that were joined have byte-order marks inside too
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in str(text):
+        problem = "This is not {} text. Save it as CSV UTF-8, or name its {}. A workbook needs its own extension."
+        raise InputError(advise(problem, encoding or "UTF-8, UTF-16 or Windows", Argument("encoding")))
+    if (found := getattr(text, "encoding", "utf_8")) != "utf_8":
+        note("decoded as %s", found)
+    return str(text)
 
 
-def _lines(content: bytes, skip: int) -> io.TextIOWrapper:
-    stream = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
-    for _ in islice(stream, skip):
-        pass
-    return stream
-
-
-def _records(content: bytes, skip: int, delimiter: str) -> Iterator[Record]:
-    """Each row, empty ones too, with the line on which it starts."""
-    reader = csv.reader(_lines(content, skip), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = skip + 1
+def _records(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), first
     try:
         for fields in reader:
-            yield line, fields
-            line = skip + reader.line_num + 1
+            if any(map(str.strip, fields)):
+                yield line, fields
+            line = first + reader.line_num
     except csv.Error as error:
         raise InputError(
             f"The row on line {line} cannot be read ({error}); check that each quotation mark is closed just "
@@ -97,12 +65,11 @@ def _records(content: bytes, skip: int, delimiter: str) -> Iterator[Record]:
         ) from None
 
 
-def _is_filled(fields: list[str]) -> bool:
-    return any(map(str.strip, fields))
-
-
 def _find_delimiter(lines: list[str]) -> str:
-    """The delimiter that splits most of these lines into the same number of fields."""
+    """The delimiter that Excel's first line names, or that splits most lines into the same number of fields."""
+    if lines and len(first := lines[0].rstrip("\n")) == 5 and first.startswith("sep="):
+        return first[-1]
+    lines = [line for line in lines if not line.startswith("#")]
 
     def regular_rows(delimiter: str) -> int:
         try:
@@ -112,41 +79,4 @@ def _find_delimiter(lines: list[str]) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(_DELIMITERS, key=regular_rows)
-    return best if 2 * regular_rows(best) >= len(lines) else ","
-
-
-def _find_decimal(rows: list[Record], delimiter: str) -> str:
-    cells = [field.strip() for _, fields in rows for field in fields]
-    point, doubtful = evidence_for(".", cells)
-    if point:
-        return "."
-    if evidence_for(",", cells)[0] and delimiter != ",":
-        return ","
-    if doubtful and delimiter == ";":
-        line = next(line for line, fields in rows if doubtful in map(str.strip, fields))
-        raise InputError(
-            f"Line {line} has {doubtful!r}, and in a file with semicolons that point may separate thousands. "
-            "If it is a decimal point, pass --decimal . ; if not, save the file without thousands separators."
-        )
-    return "."
-
-
-def _number_rows(records: Iterator[Record], delimiter: str) -> Array:
-    """The line of each row below the header, or 0 for an empty row. A row of the wrong width is an error."""
-    header_line, header = next(records)
-    n_named = max(position for position, name in enumerate(header, 1) if name.strip())
-    lines = []
-    for line, fields in records:
-        filled = _is_filled(fields)
-        if filled and len(fields) != len(header) and (len(fields) < n_named or _is_filled(fields[len(header) :])):
-            advice = (
-                f"put quotation marks around any cell that holds {delimiter!r}, and name every column"
-                if len(fields) > n_named
-                else "complete that row, or remove it if it is a note"
-            )
-            raise InputError(
-                f"Line {line} has {len(fields)} field(s), but line {header_line} names {len(header)} "
-                f"column(s); {advice}. If the names are on a later line, pass --skip-rows."
-            )
-        lines.append(line if filled else 0)
-    return np.array(lines, dtype=np.int64)
+    return best if 2 * regular_rows(best) >= len(lines) > 0 else ","

@@ -1,98 +1,96 @@
-"""What text files and spreadsheets share: a header to find, and cells that people typed."""
+"""From a grid of text to a table: its header, its rows of data, and its columns of numbers."""
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from priorreg.data.names import name_row
+from priorreg.advice import Argument, advise
+from priorreg.data.cells import spell
+from priorreg.data.names import fold, note, tidy_text
+from priorreg.data.numerals import marks_of, numbers
 from priorreg.errors import InputError
+from priorreg.interop.totals import count_data_rows
 
+TEXT = "string[pyarrow]"
 # "None" is absent on purpose: in a text column it is usually a level.
-MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 UNNAMED = "unnamed_"
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_SUMMARY = re.compile(r"((grand|sub) ?)?totals?:?|(sum|average|mean):?", re.I)
+
+def find_marks(cells: pd.DataFrame, delimiter: str = "") -> str:
+    """The decimal marks that a file with these cells may have. 1.5 and 0,125 prove theirs, but 1.250 does not."""
+    found = {(marks_of(cell), "," in cell) for cell in set(cells.to_numpy().flat[:20_000]) if isinstance(cell, str)}
+    proven = "".join(mark for mark in ".," if any(marks == mark for marks, _ in found))
+    if delimiter == ",":
+        return proven[:1] or "."
+    return proven or (".," if delimiter == ";" or (".,", True) in found else ".")
 
 
-def is_number(text: str) -> bool:
-    """Whether this is a number, with either decimal mark."""
-    return _NUMBER.fullmatch(text) is not None
-
-
-def evidence_for(mark: str, cells: Iterable[Any]) -> tuple[bool, str | None]:
-    """Whether some number proves `mark` to be a decimal mark, and a number in which it may not be (1.234)."""
-    doubtful = None
-    for cell in cells:
-        if isinstance(cell, str) and mark in cell and is_number(cell):
-            if not _MAYBE_THOUSANDS.fullmatch(cell):
-                return True, None
-            doubtful = doubtful or cell
-    return False, doubtful
-
-
-def check_title(top: Sequence[tuple[int, list[str]]], unit: str) -> None:
-    """Refuse a title above the header. `top` has the first filled rows, each with its place in the file."""
-    if not top:
+def as_frame(grid: pd.DataFrame, marks: str, labels: Collection[str]) -> pd.DataFrame:
+    """The table below the header. Columns of numbers are converted, unless they are named among the `labels`."""
+    if grid.empty:
         raise InputError("The table is empty; it needs a row of column names and rows of data.")
-    filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in top]
-    width = max(map(len, filled))
-    header = next(row for row, cells in enumerate(filled) if 2 * len(cells) > width)
-    if header and not any(map(is_number, filled[header])):
-        place = top[header][0]
-        raise InputError(
-            f"{unit.capitalize()} {top[0][0]} ({filled[0][0]!r:.60}) looks like a title or a note, with "
-            f"the column names on {unit} {place}. If so, pass --skip-rows {place - 1}; if not, "
-            "name every column."
-        )
-
-
-def finish(cells: pd.DataFrame, header: Sequence[str], decimal: str) -> pd.DataFrame:
-    """Name the columns, tidy their text, and remove rows and nameless columns that are empty."""
-    names = [name.strip() or f"{UNNAMED}{position + 1}" for position, name in enumerate(header)]
-    columns = [_tidy(cells.iloc[:, position].rename(name), decimal) for position, name in enumerate(names)]
-    kept = [column for column, name in zip(columns, header, strict=True) if name.strip() or column.notna().any()]
-    frame = pd.concat(kept, axis=1)
-    if frame.empty:
+    grid = grid.apply(lambda column: column.str.strip())
+    if start := _find_header(grid.head(50)):
+        note(f"took the column names from {grid.index.name} %s", int(grid.index[start]))
+    header, body = grid.iloc[start], grid.iloc[start + 1 :]
+    _check_widths(header, body)
+    body = body.mask(body.isin(MISSING))
+    body.columns = [tidy_text(name) or f"{UNNAMED}{position}" for position, name in enumerate(header.fillna(""), 1)]
+    body = body.loc[:, (header.fillna("") != "").to_numpy(bool) | body.notna().any().to_numpy(bool)]
+    if body.empty:
         raise InputError("The table is empty: it has column names but no rows.")
-    _check_summary_row(frame)
-    return frame
+    read = [_numbers(column, marks) for _, column in body.items()]
+    end, kept = count_data_rows(body, pd.concat(read, axis=1)), set(map(fold, labels))
+    pairs = zip(body.iloc[:end].items(), read, strict=True)
+    return pd.concat(
+        [_typed(text, values.iloc[:end], marks, fold(name) in kept) for (name, text), values in pairs], axis=1
+    )
 
 
-def _tidy(column: pd.Series, decimal: str) -> pd.Series:
-    if column.dtype.kind in "biuf":
-        return column
-    codes, distinct = pd.factorize(column)
-    values = [value.strip() if isinstance(value, str) else value for value in distinct.tolist()]
-    values = [np.nan if value in MISSING else value for value in values]
-    if decimal == ",":
-        proven, doubtful = evidence_for(".", values)
-        if doubtful and not proven:
-            where = name_row(int(np.argmax(codes == values.index(doubtful))), column.index)
-            raise InputError(
-                f"Column {column.name!r} has {doubtful!r} in {where}, but the file's decimal mark is a "
-                "comma; save it without thousands separators."
-            )
-        values = [v.replace(",", ".") if isinstance(v, str) and is_number(v) else v for v in values]
-    if all(is_number(v) and "," not in v for v in values if isinstance(v, str)):
-        values = [
-            v if not isinstance(v, str) else int(v) if v.isdecimal() and len(v) < 19 else float(v) for v in values
-        ]
-    tidied = np.array([*values, np.nan], dtype=object)[codes]
-    return pd.Series(tidied, index=column.index, name=column.name).infer_objects()
+def _find_header(top: pd.DataFrame) -> int:
+    """The fullest row of words above the first full row with a number. Titles and comments are those it passes over."""
+    filled = (top.notna() & ~top.isin(MISSING)).to_numpy(bool)
+    counts = filled[:, filled.sum(axis=0) >= min(2, len(top))].sum(axis=1)
+    widths, wide = top.notna().sum(axis=1).to_numpy(), 2 * counts > counts.max()
+    ranks = {}
+    for row in np.flatnonzero(wide):
+        cells = top.iloc[row].dropna().tolist()
+        if not any(map(marks_of, cells)):
+            ranks[row] = (not cells[0].startswith(("# ", "sep=")), widths[row] == widths[-1], counts[row])
+        elif counts[row] == counts.max() and not cells[0].startswith("# "):
+            break
+    return int(max(ranks, key=ranks.__getitem__, default=wide.argmax()))
 
 
-def _check_summary_row(frame: pd.DataFrame) -> None:
-    for position, cell in enumerate(frame.iloc[-1]):
-        if isinstance(cell, str) and _SUMMARY.fullmatch(cell):
-            column = frame.iloc[:, position]
-            # "average" is also an ordinary level, which a short table may hold just once.
-            if (column == cell).sum() == 1 and ("total" in cell.lower() or (position == 0 and len(frame) > 20)):
-                raise InputError(
-                    f"The last row ({frame.index.name} {frame.index[-1]}) is marked {cell!r}, so it looks "
-                    "like a summary and not like data; remove that row, or reword the cell if it is data."
-                )
+def _check_widths(header: pd.Series, body: pd.DataFrame) -> None:
+    width, named = header.count(), np.flatnonzero(header.fillna("") != "").max(initial=0)
+    wrong = body.iloc[:, named].isna() | (body.iloc[:, width:].fillna("") != "").any(axis=1)
+    if wrong.any():
+        line = wrong.idxmax()
+        problem = f"Line {line} has {body.loc[line].count()} field(s), but line {header.name} names {width} column(s)"
+        ways = "{}. Quote any cell that holds the separator, and remove notes; if the names are further down, give {}."
+        raise InputError(advise(ways, problem, Argument("skip_rows")))
+
+
+def _numbers(column: pd.Series, marks: str) -> pd.Series:
+    """The column as floats, with NaN for words."""
+    if marks == "." or (marks == "," and not column.str.contains(".", regex=False).any()):
+        with suppress(ValueError):
+            plain = column.str.replace(",", ".") if marks == "," else column
+            return pd.Series(plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), column.index)
+    codes, texts = pd.factorize(column)
+    return pd.Series(np.append(numbers(list(texts), marks, f"Column {column.name!r}"), np.nan)[codes], column.index)
+
+
+def _typed(column: pd.Series, values: pd.Series, marks: str, is_label: bool) -> pd.Series:
+    is_dressed = column.str.contains(r"[^-+.\deE]" if marks != "," else r"[^-+\deE]").any()
+    is_code = not is_dressed and values.nunique() < min(column.nunique(), len(column) / 2)  # 1.1 beside 1.10
+    if values.count() < column.count() or is_code or (is_label and (values.map(spell) != column).any()):
+        return pd.Series(column.to_numpy(object, na_value=np.nan), column.index, name=column.name)
+    if is_dressed:
+        note(f"read %s as numbers{' with a decimal comma' * (marks == ',')}", repr(column.name))
+    is_whole = (values % 1 == 0).all() and values.abs().max() < 2**53
+    return values.astype(int if is_whole else float).rename(column.name)

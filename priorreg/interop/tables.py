@@ -1,22 +1,30 @@
 """Table files in and out: CSV, TSV, Excel and Parquet."""
 
 import io
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 
+from priorreg.advice import Argument, advise
 from priorreg.checks import bad_value, count
-from priorreg.data.names import FILE_LINE, SHEET_ROW, find_columns, listing, suggest, tidy_text
+from priorreg.data.cells import spell
+from priorreg.data.names import FILE_LINE, SHEET_ROW, as_named, find_columns, listing, note, suggest, tidy_text
+from priorreg.data.numerals import marks_of
 from priorreg.errors import InputError
 from priorreg.interop.delimited import read_delimited
-from priorreg.interop.grid import UNNAMED, check_title, finish, is_number
+from priorreg.interop.grid import TEXT, UNNAMED, as_frame, find_marks
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|rowid|id[\W_].*)|.*[a-z]I[dD]")
+_COUNTER = re.compile(
+    rf"{UNNAMED}\d+|unnamed: 0|#|(.*[\W_])?(index|idx|nr|no|num|number|row|rownames|obs|case)\.?", re.I
+)
 
 
 def read_table(
@@ -24,15 +32,16 @@ def read_table(
     *,
     delimiter: str | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     skip_rows: int = 0,
     sheet: str | None = None,
+    labels: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a table whose first row names its columns. The file's extension gives its format.
 
     The index holds each row's line in the file (or row in the sheet), which later errors quote.
-    `delimiter` and `decimal` are worked out where the file leaves no doubt. `skip_rows` passes over
-    lines above the column names, and `sheet` chooses among a workbook's sheets.
+    The options are worked out where the file leaves no doubt. `skip_rows` passes over lines above the
+    column names, and the columns named in `labels` keep their spelling, so that 01 stays 01.
     """
     path = Path(path)
     if decimal not in (None, ".", ","):
@@ -46,8 +55,9 @@ def read_table(
         if path.suffix.lower() in _PARQUET:
             return _read_parquet(content)
         if path.suffix.lower() in _WORKBOOKS:
-            return _read_workbook(content, sheet, skip_rows, decimal)
-        return read_delimited(content, encoding, skip_rows, delimiter, decimal)
+            return as_frame(*_read_workbook(content, sheet, skip_rows, decimal), labels)
+        grid, delimiter = read_delimited(content, encoding, skip_rows, delimiter)
+        return as_frame(grid, decimal or find_marks(grid.head(1000), delimiter), labels)
     except InputError as error:
         raise InputError(f"{path}: " + str(error)) from None
 
@@ -67,31 +77,30 @@ def select(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Split a table into X and y. X has `features` (by default all but the target), less those in `drop`.
 
-    Columns named in `categories` are read as labels, whatever they look like.
+    Empty columns and row numbers are features only if listed. Columns named in `categories` are read as labels.
     """
     names = [tidy_text(name) for name in frame.columns]
-    target = tidy_text(target)
+    [target] = as_named([tidy_text(target)], names)
     if target not in names:
         _explain_header(frame, names, target)
     [target_position] = find_columns([target], names)
-    dropped = _as_names(drop)
+    dropped = _as_names(drop, names)
     find_columns(dropped, list(dict.fromkeys(names)))
     if features is None:
-        chosen = [name for name in names if name != target and name not in dropped]
+        others = [(name, column) for name, (_, column) in zip(names, frame.items(), strict=True) if name != target]
+        chosen = [name for name, column in others if name not in dropped and not _is_idle(name, column)]
         if unnamed := [name for name in chosen if name.startswith(UNNAMED)]:
-            raise InputError(
-                f"A column has no name, so it may only number the rows. Name it in the file, leave it "
-                f"out with --drop {unnamed[0]}, or list the columns to use with --features."
-            )
+            problem = "A column has no name. Name it in the file, leave it out with {}, or list it among the {}."
+            raise InputError(advise(problem, Argument("drop", repr(unnamed[0]), unnamed[0]), Argument("features")))
     else:
-        chosen = [name for name in _as_names(features) if name not in dropped]
+        chosen = [name for name in _as_names(features, names) if name not in dropped]
         if target in chosen:
             raise InputError(f"The target {target!r} is also listed as a feature; take it out of the features.")
     if not chosen:
         raise InputError(f"No feature is left beside the target {target!r}; keep at least one other column.")
     positions = find_columns(chosen, names)
     frame = frame.copy(deep=False)
-    for position in find_columns(_as_names(categories), names):
+    for position in find_columns(_as_names(categories, names), names):
         frame.isetitem(position, frame.iloc[:, position].astype("category"))
     return frame.iloc[:, positions], frame.iloc[:, target_position]
 
@@ -113,28 +122,37 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
-def _as_names(names: Sequence[str] | None) -> list[str]:
+def _as_names(names: Sequence[str] | None, columns: list[str]) -> list[str]:
     listed = [names] if isinstance(names, str) else [] if names is None else names
-    return list(dict.fromkeys(tidy_text(name) for name in listed))
+    return as_named(list(dict.fromkeys(tidy_text(name) for name in listed)), columns)
+
+
+def _is_idle(name: str, column: pd.Series) -> bool:
+    """Whether the column is empty, or only numbers the rows under a name that says so."""
+    if column.isna().all():
+        note("left out the empty %s", repr(name), changes=True)
+        return True
+    if not (pd.api.types.is_integer_dtype(column) and len(column) > 2 and column.is_unique):
+        return False
+    if numbers := _IDENTIFIER.fullmatch(name) or (
+        column.max() - column.min() < len(column) and _COUNTER.fullmatch(name)
+    ):
+        note("left out %s, which only numbers the rows", repr(name), changes=True)
+    return bool(numbers)
 
 
 def _explain_header(frame: pd.DataFrame, names: list[str], target: str) -> None:
     """Raise if the target is absent because the column names were not where they were expected."""
     absent = f"The table has no column {target!r}."
-    if frame.index.name in (FILE_LINE, SHEET_ROW):
-        for place, row in frame.head(20).iterrows():
-            if any(isinstance(cell, str) and cell == target for cell in row):
-                raise InputError(
-                    f"{absent} That word is on {frame.index.name} {place}; if the column names are there, "
-                    f"pass --skip-rows {place - 1}."
-                )
+    places = frame.index[:20][frame.head(20).isin([target]).any(axis=1)]
+    if frame.index.name in (FILE_LINE, SHEET_ROW) and len(places):
+        problem, skip = "{} That word is on {}; if the column names are there, give {}.", str(places[0] - 1)
+        raise InputError(advise(problem, absent, f"{frame.index.name} {places[0]}", Argument("skip_rows", skip)))
     if len(names) == 1 and not names[0].isidentifier():
-        raise InputError(f"{absent} It was read as one column, {names[0]!r:.80}; name the separator with --delimiter.")
-    if 2 * sum(map(is_number, names)) > len(names):
-        raise InputError(
-            f"{absent} Its first row holds numbers ({listing(names, 3)}); if those are data, add a row of "
-            f"column names above them. {suggest(target, names)}"
-        )
+        problem = "{} It was read as one column, {}; name the separator with {}."
+        raise InputError(advise(problem, absent, f"{names[0]!r:.80}", Argument("delimiter")))
+    if 2 * sum(bool(marks_of(name)) for name in names) > len(names):
+        raise InputError(f"{absent} Its first row holds numbers ({listing(names, 3)}); add a row of column names.")
 
 
 def _read_parquet(content: bytes) -> pd.DataFrame:
@@ -147,7 +165,8 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
     return frame.rename(columns=tidy_text)
 
 
-def _read_workbook(content: bytes, sheet: str | None, skip_rows: int, decimal: str | None) -> pd.DataFrame:
+def _read_workbook(content: bytes, sheet: str | None, skip_rows: int, decimal: str | None) -> tuple[pd.DataFrame, str]:
+    """A sheet as a grid of text, and its decimal marks."""
     from python_calamine import CalamineError
 
     try:
@@ -155,15 +174,19 @@ def _read_workbook(content: bytes, sheet: str | None, skip_rows: int, decimal: s
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"There is no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
             wanted = book.sheet_names if sheet is None else [sheet]
-            sheets = pd.read_excel(book, wanted, header=None, dtype=object, keep_default_na=False, na_values=[""])
+            sheets = pd.read_excel(book, wanted, header=None, dtype=object, na_filter=False)
     except CalamineError as error:
         raise InputError(f"This is not a readable workbook ({error}); save it again as .xlsx or CSV.") from None
     filled = [name for name, cells in sheets.items() if not cells.empty] or wanted[:1]
-    if len(filled) > 1:
-        raise InputError(f"Several sheets hold data ({listing(filled)}); choose one with --sheet.")
-    cells = sheets[filled[0]]
-    cells.index = pd.RangeIndex(1, len(cells) + 1, name=SHEET_ROW)
-    cells = cells.iloc[skip_rows:].dropna(how="all")
-    top = [(place, ["" if pd.isna(cell) else str(cell) for cell in row]) for place, row in cells.head(50).iterrows()]
-    check_title(top, SHEET_ROW)
-    return finish(cells.iloc[1:], top[0][1], decimal or ".")
+    if len(filled) > 1:  # beside sheets of notes, the table is the one that has a column of numbers
+        tables = [name for name in filled if sheets[name].head(50).map(spell).map(marks_of).map(bool).sum().max() > 1]
+        if len(tables) != 1:
+            raise InputError(
+                advise("Several sheets hold data ({}); choose one with {}.", listing(filled), Argument("sheet"))
+            )
+        filled = tables
+        note("read sheet %s", repr(filled[0]))
+    cells = sheets[filled[0]].rename(index=lambda row: row + 1).rename_axis(SHEET_ROW).iloc[skip_rows:].fillna("")
+    marks = decimal or find_marks(cells.head(1000))
+    grid = cells.map(lambda cell: spell(cell).replace(".", marks[0]) if isinstance(cell, float) else str(cell).strip())
+    return grid[(grid != "").any(axis=1)].astype(TEXT), marks

@@ -2,11 +2,11 @@
 
 from functools import singledispatch
 from os import PathLike
-from typing import Any
+from typing import IO, Any
 
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.files import atomic_path, check_writable
+from priorreg.files import check_writable, write_whole
 from priorreg.jobs import one_blas_thread
 from priorreg.reporting.flags import for_reader
 from priorreg.reporting.markup import render
@@ -39,6 +39,10 @@ def as_page(result: Any) -> str:
 def save_report(result: Any, path: str | PathLike[str]) -> None:
     """Write the report. A file that is already there is replaced only by a whole report."""
     check_writable(path)
-    page = as_page(result)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(page.encode(errors="backslashreplace"))
+    write_whole(path, as_page(result).encode(errors="backslashreplace"))
+
+
+def is_report(file: IO[bytes]) -> bool:
+    """Whether a file opens as a report does, and ends with the versions that made it."""
+    opening = file.read(1000)
+    return b"default-src 'none'; img-src data:" in opening and b"priorreg " in file.read()

@@ -33,13 +33,11 @@ def call(table, monkeypatch):
 def test_the_command_gives_the_library_result(table, run):
     model = pr.Model(LINEAR, pr.L2(1))
     expected = pr.compare(model, table[["x", "site"]], table.y, folds=2, draws=100, seed=4)
-    status, out, err = run(f"{QUICK} --seed 4 --json")
+    status, out, _ = run(f"{QUICK} --seed 4 --json")
     printed = json.loads(out)
     assert status == 0
     for key in ("verdict", "gap", "scores", "map_fit", "posterior", "features"):
         assert printed[key] == expected.to_dict()[key]
-    stages = err.splitlines()
-    assert "Refitting on 2 of 2 folds" in stages and len(stages) == len(set(stages)) and "\r" not in err
 
 
 def test_the_recorded_command_repeats_the_run(table, run):
@@ -52,7 +50,11 @@ def test_the_recorded_command_repeats_the_run(table, run):
 
 
 def test_a_report_is_written(table, run):
-    assert run(f"{QUICK} --seed 0 --report out.html").status == 0
+    pr.save(pr.fit_map(pr.Model(LINEAR), table[["x"]], table.y), "fit.nc")
+    assert run(f"{QUICK} --report fit.nc").status == 2
+    os.remove("fit.nc")
+    assert run(f"{QUICK} --seed 1 --report out.html").status == 0
+    assert run(f"{QUICK} --seed 0 --report out.html").status == 0  # a report may replace a report
     assert "--seed 0" in Path("out.html").read_text(encoding="utf-8")
     assert sorted(os.listdir()) == ["data.csv", "out.html"]
 
@@ -137,9 +139,9 @@ def test_the_test_file_may_lack_the_target(table, run):
         ("", "required: COMMAND"),
         ("compare data.csv", "required: --target"),
         ("compare absent.csv --target y", "Cannot read absent.csv"),
-        ("compare data.csv --target Y", "Did you mean 'y'?"),
+        ("compare data.csv --target yy", "Did you mean 'y'?"),
         ("compare stray.csv --target y", "'oops' in row 4 (file line 5)"),
-        ("compare data.csv --target site --likelihood gaussian", "use --likelihood categorical"),
+        ("compare data.csv --target site --likelihood gaussian", "use `--likelihood categorical`"),
         ("compare data.csv --target site --noise-sd 1", "leave --noise-sd out"),
         (f"{BASE} --test stray.csv", "stray.csv: The target 'y'"),
         (f"{BASE} --test data.csv --folds 2", "not allowed with"),
@@ -177,6 +179,8 @@ def test_bad_input_is_one_line_and_status_2(line, message, table, run):
         ("--report hard.csv", "same file as the table"),
         ("--test test.csv --save test.csv", "same file as --test"),
         ("--report out --save out", "same file as --report"),
+        ("--save test.csv", "a file that --save did not write"),
+        ("--report test.csv", "a file that --report did not write"),
     ],
 )
 def test_a_bad_output_path_is_found_before_fitting(flags, message, table, call, run):

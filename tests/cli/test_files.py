@@ -3,28 +3,17 @@ import os
 import pytest
 
 from priorreg.errors import InputError
-from priorreg.files import atomic_path, check_writable
-
-
-def test_two_writers_do_not_mix(tmp_path):
-    path = tmp_path / "out.txt"
-    with atomic_path(path) as first, atomic_path(path) as second:
-        first.write_text("first")
-        second.write_text("second")
-        assert not path.exists()
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "first")
+from priorreg.files import check_writable, write_whole
 
 
 def test_permissions_are_normal_or_kept_and_links_are_followed(tmp_path):
     plain, new, link = (tmp_path / name for name in ("plain", "new", "link"))
     plain.touch()
-    with atomic_path(new) as temporary:
-        temporary.touch()
+    write_whole(new, b"")
     assert new.stat().st_mode == plain.stat().st_mode
     plain.chmod(0o600)
     link.symlink_to(plain)
-    with atomic_path(link) as temporary:
-        temporary.write_text("private")
+    write_whole(link, b"private")
     assert (link.is_symlink(), plain.read_text(), plain.stat().st_mode & 0o777) == (True, "private", 0o600)
 
 

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,3 +67,18 @@ def test_rows_with_gaps_stay_in_place_and_blank(classes, table, run):
     lines = out.splitlines()
     assert lines[1] == lines[30] == ",," and len(lines) == 31
     pd.testing.assert_frame_equal(*(read("\n".join([each[0], *each[2:30]])) for each in (lines, expected)))
+
+
+def test_codes_and_dates_are_read_at_prediction_as_they_were_in_training(table, run):
+    days = pd.date_range("2024-01-02", periods=30, freq="9D")
+    table = table.assign(code=["01", "02", "1", "1.1", "1.10"] * 6, day=days.strftime("%d/%m/%Y"), id=range(30))
+    Path("data.csv").write_text("Sales\n" + table.to_csv(index=False), encoding="cp1252")
+    line = "compare data.csv --target y --categories code --linear --prior l2:1 --folds 2 --draws 100 --quiet"
+    status, _, err = run(f"{line} --save fit.nc")
+    assert (status, err.count("\n")) == (0, 1)
+    assert all(part in err for part in ("cp1252", "file line 2", "left out 'id'", "'day' as days", "day first"))
+    expected = read(run("predict fit.nc data.csv").out)
+    assert expected.map_mean.nunique() == 30 and len(pr.load("fit.nc").map_fit.feature_names) == 8
+    for rows in ([0, 1], [4]):  # alone, 01 and 02 look like numbers, and 02/01/2024 could be in February
+        table.iloc[rows].to_csv("new.csv", index=False)
+        np.testing.assert_allclose(read(run("predict fit.nc new.csv").out), expected.iloc[rows], rtol=1e-9)

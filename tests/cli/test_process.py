@@ -5,13 +5,11 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
 import priorreg as pr
-from priorreg.cli.console import Progress
 
 QUICK = "compare data.csv --target y --linear --prior l2:1 --folds 2 --draws 100 --quiet"
 
@@ -45,9 +43,10 @@ def test_help_loads_nothing_heavier_than_numpy():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:training_part", "priorreg.interop.storage.netcdf:_seal"])
+@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:training_part", "os:fsync"])
 def test_ctrl_c_ends_the_process_and_leaves_no_file(stage, table):
-    Path("fit.nc").write_text("old")
+    pr.save(pr.fit_map(pr.Model(pr.Polynomial(1)), table.x, table.y), "fit.nc")
+    old = Path("fit.nc").read_bytes()
     command = [sys.executable, "-c", STALLED, stage, *QUICK.split(), "--save", "fit.nc"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
     try:
@@ -57,7 +56,7 @@ def test_ctrl_c_ends_the_process_and_leaves_no_file(stage, table):
     finally:
         process.kill()
     assert (process.returncode, err) == (130, "priorreg: interrupted.\n")
-    assert (sorted(os.listdir()), Path("fit.nc").read_text()) == (["data.csv", "fit.nc"], "old")
+    assert (sorted(os.listdir()), Path("fit.nc").read_bytes()) == (["data.csv", "fit.nc"], old)
 
 
 def test_a_closed_pipe_is_quiet_and_the_result_is_still_saved(table):
@@ -82,24 +81,17 @@ def test_results_are_utf8_whatever_the_locale(table, run, monkeypatch):
     assert "site=süd".encode() in written.getvalue()
 
 
-def test_a_terminal_gets_a_live_line_during_a_silent_stage(monkeypatch):
-    class Terminal(io.StringIO):
-        redrawn = threading.Event()
-
-        def isatty(self):
-            return True
-
-        def flush(self):
-            if self.getvalue().count("  Sampling, 50%") > 1:
-                self.redrawn.set()
-
-    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
-    progress = Progress(quiet=False)
-    with progress.showing("Starting"):
-        progress("Sampling", 0.5)
-        assert terminal.redrawn.wait(60)
-    assert terminal.getvalue().startswith("\r0:") and "\n" not in terminal.getvalue()
-    assert terminal.getvalue().split("\r")[-2].isspace()
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_one_line_and_costs_no_other_output(table):
+    command = [sys.executable, "-m", "priorreg", *QUICK.split(), "--save", "fit.nc"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "priorreg: error: Cannot write the output: No space left on device.\n")
+    script = "import priorreg as pr, resource as r; result = pr.load('fit.nc'); "
+    script += "r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000)); pr.save(result, 'again.nc')"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1 and "InputError: Cannot write 'again.nc'" in done.stderr
+    assert sorted(os.listdir()) == ["data.csv", "fit.nc"]
 
 
 def test_every_command_has_help_and_convert_runs(run):

@@ -113,7 +113,6 @@ def test_classes_are_sorted_labels_and_codes(y):
         ([0, 1, 0.5, 1], "continuous, with 0.5 in row 3"),
         (np.arange(50) * 7, "continuous"),
         ([0, 1, "?", 1], r"also '\?' in row 3"),
-        (["yes", "no", "Yes", "no"], "letter case"),
         ([0, 1, np.nan, 1], "missing.*row 3"),
         ([0, 1, np.inf, 1], "infinite.*row 3"),
     ],

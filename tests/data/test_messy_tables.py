@@ -6,10 +6,10 @@ import priorreg as pr
 
 
 def test_one_error_names_every_columns_problem():
-    X = pd.DataFrame({"id": list("abcd"), "day": ["2024-01-05"] * 4, "x": [1, np.nan, 3, 4]})
+    X = pd.DataFrame({"id": list("abcd"), "day": ["1/5/2024"] * 4, "x": [1, np.nan, 3, 4]})
     with pytest.raises(pr.InputError) as raised:
         pr.as_dataset(X, ["1", "2", "oops", "4"], classes=False)
-    raised.match(r"4 problems.*'id' looks like an identifier.*'day' holds dates.*'oops'.*'x' has a missing value")
+    raised.match(r"4 problems.*'id' looks like an identifier.*'day' has dates.*'oops'.*'x' has a missing value")
     assert str(raised.value).count("astype") == 1
     with pytest.raises(pr.InputError, match="2 problems"):
         pr.as_dataset(X, [1, 2, 3, 4], classes=False, drop_missing=True)

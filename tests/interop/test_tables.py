@@ -54,6 +54,25 @@ SAME = {
     "trailing separators on data only": CLEAN.replace("\n", ",\n").replace("y,", "y"),
     "trailing separator on the header only": CLEAN.replace("y\n", "y,\n"),
     "decomposed accent": CLEAN.replace("á", "a\u0301", 1),
+    "Windows text": CLEAN.encode("cp1252"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "title": "Survey\n\n" + CLEAN,
+    "title in a spreadsheet's cell": "Survey;;\nExported:;today;\nRows:;4;\n" + EUROPEAN,
+    "title with more commas than the table": "Survey of a, b, c, and d\n" + CLEAN,
+    "comments": "# made by a, b, c\n# 1, 2, 3\n" + CLEAN,
+    "separator named for Excel": "sep=:\n" + CLEAN.replace(",", ":"),
+    "labels in another case": CLEAN.replace("Oslo,3", "OSLO,3"),
+    "names in another case": CLEAN.replace(",y", ",Y"),
+    "percent signs": CLEAN.replace("0\n", "0%\n").replace("20.5", "20.5 %"),
+    "money": "site;x;y\nMálaga;1,50 €;10\nOslo;(2,25 €);20,5\nOslo;3,00 €;30\nMálaga;4,00 €;40\n",
+    "typographic minus": CLEAN.replace("-", "−"),
+    "empty column": CLEAN.replace("\n", ",\n").replace("y,", "y,notes"),
+    "pandas' index": FRAME.to_csv(),
+    "row numbers": FRAME.assign(ID=[7, 2, 9, 4]).to_csv(index=False),
+    "sums": CLEAN + "Gesamt,6.25,100.5\n",
+    "sums of one column": CLEAN + ",,100.5\n",
+    "sums with their label among numbers": CLEAN + ",Σ,100.5\n",
+    "sums and rounded means": EUROPEAN + "\nSumme;6,25;100,5\nMittel;1,56;25,1\n",
 }
 
 
@@ -65,13 +84,10 @@ def test_saved_another_way_reads_the_same(save, case):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (CLEAN.encode("cp1252"), "Line 2 is not utf-8.*--encoding cp1252", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "utf-16", {"encoding": "utf-16"}),
-        ("Survey\n\n" + CLEAN, "title.*--skip-rows 2", {"skip_rows": 2}),
-        ("Survey;;\n" + EUROPEAN, "title.*--skip-rows 1", {"skip_rows": 1}),
-        ("Survey,of,sites\n" + CLEAN, "--skip-rows 1", {"skip_rows": 1}),
-        (CLEAN.replace(",", " "), "one column.*--delimiter", {"delimiter": " "}),
-        (CLEAN.replace("1.5", '"1,5"').replace("-2.25", '"-2,25"'), "'1,5'.*--decimal", {"decimal": ","}),
+        ("Survey,of,sites\n" + CLEAN, "skip_rows=1", {"skip_rows": 1}),
+        (CLEAN.replace(",", " "), "one column.*`delimiter`", {"delimiter": " "}),
+        (CLEAN.replace("1.5", '"1,5"').replace("-2.25", '"-2,25"'), "'1,5'.*`decimal`", {"decimal": ","}),
+        (CLEAN.encode("utf-32"), "`encoding`", {"encoding": "utf-32"}),
     ],
 )
 def test_the_option_that_a_message_names_fixes_the_file(save, content, message, options):
@@ -80,11 +96,12 @@ def test_the_option_that_a_message_names_fixes_the_file(save, content, message, 
     assert_clean(load(save(content), **options))
 
 
-@pytest.mark.parametrize(("mark", "message"), [(".", "Line 2 has '1.250'.*thousands"), (",", "'1,250'.*--decimal")])
-def test_three_digits_after_a_mark_are_not_guessed_at(save, mark, message):
+@pytest.mark.parametrize(("mark", "other"), [".,", ",."])
+def test_three_digits_after_a_mark_are_not_guessed_at(save, mark, other):
     path = save("x;y\n1.250;1\n2.500;2\n".replace(".", mark))
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"'1{mark}250'.*thousands.*`decimal`"):
         load(path)
+    assert_array_equal(load(path, decimal=other).X, [[1250], [2500]])
     assert_array_equal(load(path, decimal=mark).X, [[1.25], [2.5]])
 
 
@@ -96,16 +113,16 @@ def test_three_digits_after_a_mark_are_not_guessed_at(save, mark, message):
         (CLEAN.replace("Oslo,3", "\n\nOslo,"), r"'x' has a missing.*row 3 \(file line 6\)"),
         (CLEAN.replace("Oslo,3", "NA ,3"), "'site' has a missing.*file line 4"),
         (EUROPEAN.replace(";3;", ";lost;"), "'lost'.*file line 4"),
-        (EUROPEAN.replace(";30", ";3.000").replace("20,5", "20"), "'3.000'.*file line 4.*thousands"),
+        (CLEAN.replace(",30", ",30%"), "'30%'.*file line 4.*one unit"),
         (CLEAN.replace("1.5", "1,5"), "Line 2 has 4 field"),
         (CLEAN.replace("Oslo,3,", "3,"), "Line 4 has 2 field"),
         (CLEAN.replace("Oslo,3", '"Oslo,3'), "line 4.*quotation"),
-        (CLEAN + "Total,6.25,100.5\n", "file line 6.*summary"),
+        (CLEAN + "Total,7,90\n", "file line 6.*summary"),
         (CLEAN + CLEAN, "'x'.*file line 6"),
-        (CLEAN.replace(",y", ",Y"), "Did you mean 'Y'"),
+        (CLEAN.replace(",y", ",yy"), "Did you mean 'yy'"),
         (CLEAN.replace("site", "x"), "'x' is duplicated"),
         (CLEAN.split("\n", 1)[1], "add a row of column names"),
-        (FRAME.to_csv(), "no name.*--drop unnamed_1"),
+        (FRAME.set_axis([1.5, 2, 2, 1]).to_csv(), "no name.*unnamed_1"),
         ("y\n1\n2\n", "No feature"),
     ],
 )
@@ -163,14 +180,66 @@ def test_sheets_titles_and_rows_of_a_workbook(tmp_path):
         FRAME.astype(str).to_excel(book, sheet_name="Final", index=False, startrow=2)
         book.sheets["Final"]["A1"] = "Survey"
     for sheet, message in [
-        (None, "'Draft', 'Final'.*--sheet"),
+        (None, "'Draft', 'Final'.*`sheet`"),
         ("final", "Did you mean 'Final'"),
         ("Draft", "'x' has a missing.*sheet row 4"),
-        ("Final", "title.*--skip-rows 2"),
     ]:
         with pytest.raises(InputError, match=message):
             load(path, sheet=sheet)
-    assert_clean(load(path, sheet="Final", skip_rows=2))
+    assert_clean(load(path, sheet="Final"))
+
+
+def test_a_workbook_with_notes_totals_and_numbers_typed_as_text(tmp_path):
+    cells = FRAME.astype(object).replace({-2.25: "-2,25", 40: "40,0"})
+    cells.loc[4] = ["Gesamt", 6.25, 100.5]
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame(["From the 2024 survey", "Ask before sharing"]).to_excel(book, sheet_name="Notes", index=False)
+        cells.to_excel(book, sheet_name="Data", index=False)
+    assert_clean(load(tmp_path / "t.xlsx"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'x,y\n"1,250",1\n980,2\n"-1,234,567",4\n',
+        "x;y\n1.250;1,0\n980;2\n-1.234.567;4\n",
+        "x;y\n1\u202f250,0;1\n980;2\n-1\u00a0234\u00a0567;4\n",
+        "x;y\nCHF 1'250.00;1\nCHF 980;2\nCHF -1'234'567;4\n",
+        "x\ty\n$1,250\t1\n$980\t2\n-$1,234,567\t4\n",
+    ],
+)
+def test_thousands_separators(save, content):
+    assert_array_equal(load(save(content)).X, [[1250], [980], [-1234567]])
+
+
+@pytest.mark.parametrize("word", ["Ångström", "Крым", "東京", "µ ℃ № ½", "👩‍🔧", "ÀÉÎÕÜ€", "ł"])
+def test_utf8_is_never_taken_for_windows_text(save, word):
+    assert read_table(save(f"site,y\n{word},1\n{word},2\n")).site.tolist() == [word, word]
+
+
+def test_codes_keep_their_spelling(save):
+    codes = ["01", "1", "1.1", "1.10", "1.2"]
+    path = save("code,part,y\n" + "".join(f"{code},{code[-4:].lstrip('0')},{i}\n" for i, code in enumerate(codes * 4)))
+    X, y = select(read_table(path), "y", categories=["part"])
+    assert as_dataset(X, y, classes=False).columns.levels == (tuple(codes), tuple(codes[1:]))
+    assert read_table(save("code,y\n01,1\n1.10,2\n"), labels=["code"]).code.tolist() == ["01", "1.10"]
+
+
+def test_ordinary_last_rows_are_not_taken_for_totals(save):
+    rng = np.random.default_rng(0)
+    tables = [pd.DataFrame(rng.integers(0, 4, (rng.integers(3, 9), 2))) for _ in range(60)]
+    tables += [
+        pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6]}),
+        pd.DataFrame({"x": [-1, 1, -1, 1, 0], "y": [1, 5, 2, 4, 3]}),
+    ]
+    assert [len(read_table(save(table.to_csv(index=False)))) for table in tables] == list(map(len, tables))
+
+
+def test_row_numbers_are_features_only_if_listed_or_named_as_something_else():
+    frame = pd.DataFrame({name: [1, 2, 3, 4] for name in ("id", "patientId", "Row No.", "year", "acid", "y")})
+    frame = frame.assign(shop_id=[1, 1, 2, 2], price_index=[100, 104, 99, 120])
+    assert list(select(frame, "y")[0]) == ["year", "acid", "shop_id", "price_index"]
+    assert list(select(frame, "y", features=["id"])[0]) == ["id"]
 
 
 def test_select():

@@ -38,7 +38,7 @@ MODEL_RECORDS = {
     "blamed": Record(Blamed, "name"),
     "either": Record(Either, "python command"),
     "dataset": Record(Dataset, "X y columns target classes row_labels n_dropped weights"),
-    "columns": Record(Columns, "names named levels"),
+    "columns": Record(Columns, "names named levels dates"),
     "design": Record(
         Design,
         "function sizes basis columns target classes target_centre target_scale exposure_feature mean_weight",

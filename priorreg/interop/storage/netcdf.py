@@ -17,7 +17,7 @@ import numpy as np
 from priorreg import __version__
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.files import atomic_path
+from priorreg.files import write_whole
 from priorreg.interop.storage.codec import RESULTS, Decoder, Encoder
 from priorreg.interop.storage.record import FORMAT_VERSION
 from priorreg.priors import Prior
@@ -71,12 +71,8 @@ def save(result: Any, path: str | PathLike[str]) -> None:
         {name: (f"{name}_byte", np.frombuffer(content, np.uint8)) for name, content in contents.items()}
     )
     tree.attrs = {_VERSION_ATTRIBUTE: FORMAT_VERSION, "created_by": f"priorreg {__version__}"}
-    with atomic_path(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
-        with temporary.open("r+b") as file:
-            file.write(_seal(file, temporary.stat().st_size))
-            file.flush()
-            os.fsync(file.fileno())
+    content = tree.to_netcdf(engine="h5netcdf")  # in memory, since HDF5 can crash when a disk fills
+    write_whole(path, content, _SEAL + hashlib.sha256(content).digest())
 
 
 def load(path: str | PathLike[str], *, priors: Iterable[type[Prior]] = ()) -> Any:
@@ -130,11 +126,18 @@ def _seal(file: IO[bytes], size: int) -> bytes:
     return _SEAL + digest.digest()
 
 
-def _check_seal(file: IO[bytes], name: str) -> None:
-    if _seal(file, file.seek(0, os.SEEK_END) - _SEAL_SIZE) == (ending := file.read()):
-        return
+def is_saved_result(file: IO[bytes]) -> bool:
+    """Whether `save` wrote the file, even if it has been damaged since."""
     file.seek(0)
-    if ending.startswith(_SEAL) or _VERSION_ATTRIBUTE.encode() in file.read(_CHUNK):
+    opening = file.read(_CHUNK)
+    file.seek(max(file.seek(0, os.SEEK_END) - _SEAL_SIZE, 0))
+    return file.read().startswith(_SEAL) or (opening.startswith(b"\x89HDF") and _VERSION_ATTRIBUTE.encode() in opening)
+
+
+def _check_seal(file: IO[bytes], name: str) -> None:
+    if _seal(file, file.seek(0, os.SEEK_END) - _SEAL_SIZE) == file.read():
+        return
+    if is_saved_result(file):
         raise InputError(
             f"{name} is damaged: it was cut short or changed after it was saved. Copy it or save the result again."
         )
