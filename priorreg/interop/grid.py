@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from priorreg.advice import Argument, advise
+from priorreg.arrays import Array
 from priorreg.data.cells import spell
 from priorreg.data.names import fold, note, tidy_text
 from priorreg.data.numerals import marks_of, numbers
@@ -42,12 +43,11 @@ def as_frame(grid: pd.DataFrame, marks: str, labels: Collection[str]) -> pd.Data
     body = body.loc[:, (header.fillna("") != "").to_numpy(bool) | body.notna().any().to_numpy(bool)]
     if body.empty:
         raise InputError("The table is empty: it has column names but no rows.")
-    read = [_numbers(column, marks) for _, column in body.items()]
-    end, kept = count_data_rows(body, pd.concat(read, axis=1)), set(map(fold, labels))
-    pairs = zip(body.iloc[:end].items(), read, strict=True)
-    return pd.concat(
-        [_typed(text, values.iloc[:end], marks, fold(name) in kept) for (name, text), values in pairs], axis=1
-    )
+    values = np.column_stack([_numbers(column, marks) for _, column in body.items()])
+    end, kept = count_data_rows(body, values), set(map(fold, labels))
+    pairs = zip(body.iloc[:end].items(), values[:end].T, strict=True)
+    typed = [_typed(text, read, marks, fold(name) in kept) for (name, text), read in pairs]
+    return pd.DataFrame(dict(enumerate(typed)), body.index[:end]).set_axis(body.columns, axis=1)
 
 
 def _find_header(top: pd.DataFrame) -> int:
@@ -75,22 +75,23 @@ def _check_widths(header: pd.Series, body: pd.DataFrame) -> None:
         raise InputError(advise(ways, problem, Argument("skip_rows")))
 
 
-def _numbers(column: pd.Series, marks: str) -> pd.Series:
-    """The column as floats, with NaN for words."""
+def _numbers(column: pd.Series, marks: str) -> Array:
+    """The column as floats, with NaN for words. Arrow reads plain numbers, which is far quicker."""
     if marks == "." or (marks == "," and not column.str.contains(".", regex=False).any()):
         with suppress(ValueError):
             plain = column.str.replace(",", ".") if marks == "," else column
-            return pd.Series(plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), column.index)
+            return plain.array.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     codes, texts = pd.factorize(column)
-    return pd.Series(np.append(numbers(list(texts), marks, f"Column {column.name!r}"), np.nan)[codes], column.index)
+    return np.append(numbers(list(texts), marks, f"Column {column.name!r}"), np.nan)[codes]
 
 
-def _typed(column: pd.Series, values: pd.Series, marks: str, is_label: bool) -> pd.Series:
+def _typed(column: pd.Series, values: Array, marks: str, is_label: bool) -> Array:
     is_dressed = column.str.contains(r"[^-+.\deE]" if marks != "," else r"[^-+\deE]").any()
-    is_code = not is_dressed and values.nunique() < min(column.nunique(), len(column) / 2)  # 1.1 beside 1.10
-    if values.count() < column.count() or is_code or (is_label and (values.map(spell) != column).any()):
-        return pd.Series(column.to_numpy(object, na_value=np.nan), column.index, name=column.name)
+    found = values[~np.isnan(values)]
+    n_distinct = len(pd.unique(found))
+    is_code = not is_dressed and n_distinct < len(column) / 2 and n_distinct < column.nunique()  # 1.1 beside 1.10
+    if len(found) < column.count() or is_code or (is_label and list(map(spell, found)) != list(column.dropna())):
+        return column.to_numpy(object, na_value=np.nan)
     if is_dressed:
         note(f"read %s as numbers{' with a decimal comma' * (marks == ',')}", repr(column.name))
-    is_whole = (values % 1 == 0).all() and values.abs().max() < 2**53
-    return values.astype(int if is_whole else float).rename(column.name)
+    return values.astype(int) if ((np.abs(values) < 2**53) & (values == values.round())).all() else values

@@ -1,10 +1,11 @@
 """Last rows that hold the sums or the means of the rows above them, whatever they are called."""
 
 import re
-from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 
+from priorreg.arrays import Array
 from priorreg.data.names import note
 from priorreg.errors import InputError
 
@@ -14,7 +15,7 @@ COINCIDENCE = 1e-4
 ODD_ROWS = 1e-3
 
 
-def count_data_rows(cells: pd.DataFrame, values: pd.DataFrame) -> int:
+def count_data_rows(cells: pd.DataFrame, values: Array) -> int:
     """How many rows come before up to three of sums and means. `values` has the numbers among the text `cells`."""
     for end in range(max(len(cells) - 3, 2), len(cells)):
         if all(_is_summary(cells, values, end, row) for row in range(end, len(cells))):
@@ -30,21 +31,21 @@ def count_data_rows(cells: pd.DataFrame, values: pd.DataFrame) -> int:
     return len(cells)
 
 
-def _is_summary(cells: pd.DataFrame, values: pd.DataFrame, end: int, row: int) -> bool:
+def _is_summary(cells: pd.DataFrame, values: Array, end: int, row: int) -> bool:
     chance, is_odd = 1.0, False
-    for position, value in enumerate(values.iloc[row]):
-        above = values.iloc[:end, position].dropna()
-        if pd.isna(value) or above.empty:
+    for position, value in enumerate(values[row]):
+        above = pd.Series(values[:end, position]).dropna()
+        if not np.isfinite(value) or above.empty:
             texts, text = cells.iloc[:end, position].fillna(""), cells.iloc[[row], position].fillna("").item()
             is_odd |= not (texts == text).any() and (not text or not above.empty or texts.nunique() <= end / 2)
             continue
-        rounding = 10.0 ** min(int(Decimal(f"{value:.10g}" if abs(value) < 1e300 else 0).as_tuple().exponent), 0) / 2
+        rounding = 10.0 ** -len(np.format_float_positional(value, 10, fractional=False).partition(".")[2]) / 2
         slack = rounding + 1e-3 * abs(value)  # the cells above may be shown rounded
         is_sum, is_mean = abs(value - above.sum()) <= slack, abs(value - above.mean()) <= rounding * 1.01
         if not (is_sum or is_mean):
             return False
         if is_sum and not above.min() <= value <= above.max():
-            chance *= min(2 * slack / (above.std() or float("inf")) or 1, len(above) ** -2)
+            chance *= min(len(above) ** -2, 2 * slack / max(slack, above.std()))
         elif not (above == value).any():
-            chance *= min(1, 2 * (rounding if is_mean else slack) / above.std())
+            chance *= min(1, 2 * (rounding if is_mean else slack) / max(rounding, above.std()))
     return chance * (ODD_ROWS if is_odd else 1) < COINCIDENCE

@@ -269,7 +269,7 @@ def test_an_interrupted_save_keeps_the_old_file(comparison, path, monkeypatch):
         raise KeyboardInterrupt
 
     path.write_text("old")
-    monkeypatch.setattr(netcdf, "_seal", interrupt)
+    monkeypatch.setattr("os.fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
         pr.save(comparison, path)
     assert (list(path.parent.iterdir()), path.read_text()) == ([path], "old")
