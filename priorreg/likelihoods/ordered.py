@@ -14,6 +14,11 @@ N_NODES = 64
 BISECTED_DRAWS = 400
 
 
+def inverse_log_link(outputs: Array) -> Array:
+    """The first output's exponential, kept where its square can be computed."""
+    return np.exp(outputs[..., 0].clip(-300, 300))
+
+
 def normalised(log_masses: Array) -> Array:
     """Where the nodes resolve a point fit, normalising it cancels the error of the quadrature."""
     total = np.exp(log_masses).sum(axis=-1, keepdims=True)
@@ -62,19 +67,8 @@ class Ordered(Likelihood):
         return high
 
     def grid(self, groups: Given) -> tuple[Array, Array]:
-        """Nodes and their widths, shape (node, row) or (node, 1), for counts. Small ones each get a node."""
-        means, sds = self.mean(groups), np.sqrt(self.variance(groups))
-        low, centre, high = np.quantile(means, [0.16, 0.5, 0.84], axis=(0, 1))
-        top = np.quantile(means + 7 * sds + 3 * sds**2 / (means + 1e-300), 0.995, axis=(0, 1))
-        if top.max() < N_NODES:
-            nodes = np.arange(top.max() + 1)[:, None]
-            return nodes, np.ones_like(nodes)
-        core = np.hypot((high - low) / 2, np.median(sds, axis=(0, 1)))
-        centre = np.where(centre > 3 * core, centre, 0)  # a skewed count needs its finest nodes at zero
-        core = np.where(centre > 0, core, np.minimum(core, 4))
-        first, last = np.arcsinh(-np.minimum(centre, top - centre) / core), np.arcsinh((top - centre) / core)
-        edges = np.round(centre + core * np.sinh(np.linspace(first, last, N_NODES + 1)))
-        return np.maximum((edges[1:] + edges[:-1] - 1) / 2, 0), np.diff(edges, axis=0)
+        """Nodes and their widths, shape (node, row) or (node, 1), that cover the mixtures."""
+        raise NotImplementedError
 
     def masses(self, groups: Given, point: Given) -> tuple[Array, Array]:
         nodes, widths = self.grid(groups)
