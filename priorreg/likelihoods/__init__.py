@@ -4,7 +4,8 @@ from priorreg.likelihoods.base import Given, Likelihood
 from priorreg.likelihoods.categorical import Categorical
 from priorreg.likelihoods.gaussian import GaussianNoise
 from priorreg.likelihoods.laplace import LaplaceNoise
+from priorreg.likelihoods.poisson import Poisson
 from priorreg.likelihoods.student import StudentNoise
 from priorreg.likelihoods.varying import VaryingNoise
 
-__all__ = ["Categorical", "GaussianNoise", "Given", "LaplaceNoise", "Likelihood", "StudentNoise", "VaryingNoise"]
+__all__ = ["Categorical", "GaussianNoise", "Given", "LaplaceNoise", "Likelihood", "Poisson", "StudentNoise", "VaryingNoise"]
