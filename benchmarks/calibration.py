@@ -13,7 +13,6 @@ from scipy import stats
 import priorreg as pr
 from benchmarks.common import publish
 from priorreg.jobs import run_jobs
-from priorreg.results.fitted import outputs_of
 
 SCALE, NOISE = pr.LogNormal(1, 0.5), pr.LogNormal(0.5, 0.4)
 CASES = [
@@ -35,6 +34,10 @@ CASES = [
     (pr.Gaussian(SCALE), pr.Categorical(), 2),
     (pr.Gaussian(1), pr.Categorical(), 3),
     (pr.Gaussian(SCALE), pr.Categorical(), 3),
+    (pr.Gaussian(0.7), pr.Poisson(exposure=2), 0),
+    (pr.Gaussian(0.7), pr.NegativeBinomial(pr.LogNormal(3, 0.5), exposure=2), 0),
+    (pr.Gaussian(SCALE), pr.Binomial(trials=2), 0),
+    (pr.L2(1), pr.Gamma(pr.LogNormal(3, 0.5)), 0),
 ]
 N_ROWS, N_KEPT = 15, 49
 
@@ -42,7 +45,7 @@ N_ROWS, N_KEPT = 15, 49
 def quantities(result, X, y):
     """For each draw: a prediction, the log-likelihood, the size of the first weights, and any learned values."""
     learned = [values.reshape(len(result.flat_draws), -1)[:, 0] for values in result.learned.values()]
-    outputs = outputs_of(result.design, result.flat_draws, X[:1])[:, 0, 0]
+    outputs = result.given(result.design.encoded(X[:1])).outputs[:, 0, 0]
     size = np.abs(result.weights[0]).sum(axis=(2, 3)).ravel()
     return np.array([outputs, result.log_likelihood(X, y).sum(axis=-1).ravel(), size, *learned])
 
@@ -50,12 +53,13 @@ def quantities(result, X, y):
 def ranks(model, n_classes, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(N_ROWS, 2))
+    if model.likelihood.exposure_column is not None:
+        X = np.column_stack([X, rng.integers(1, 6, N_ROWS)])
     while True:  # a condition on the targets alone leaves ranks uniform
-        truth = pr.sample_prior(
-            model, X, np.arange(N_ROWS) % (n_classes or N_ROWS), draws=1, seed=int(rng.integers(2**31))
-        )
+        stand_in = np.arange(N_ROWS) % (n_classes or 2) + (0 if model.likelihood.is_discrete else 1 - bool(n_classes))
+        truth = pr.sample_prior(model, X, stand_in, draws=1, seed=int(rng.integers(2**31)))
         y = model.likelihood.draw(truth.given(truth.design.encoded(X)), rng)[0]
-        if len(set(y)) >= n_classes:
+        if len(set(y)) >= max(n_classes, 2):
             break
     posterior = pr.sample_posterior(model, X, y, chains=1, tune=200, draws=8 * N_KEPT, target_accept=0.9, seed=seed)
     thinned = dataclasses.replace(

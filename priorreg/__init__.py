@@ -12,7 +12,8 @@ _NAMES = {
     "errors": "ConvergenceWarning FitError ImproperPosteriorError InputError",
     "priors": "ElasticNet Flat Gaussian L1 L1L2 L2 Laplace Prior Truncated Uniform HalfCauchy HalfNormal LogNormal",
     "functions": "Network Polynomial Terms",
-    "likelihoods": "Categorical GaussianNoise LaplaceNoise Poisson StudentNoise VaryingNoise",
+    "likelihoods": "Binomial Categorical Gamma GaussianNoise LaplaceNoise NegativeBinomial Poisson StudentNoise "
+    "VaryingNoise",
     "model.model": "Model",
     "data": "as_dataset",
     "conventions": "Conversion equivalents to_penalty to_prior",

@@ -12,6 +12,7 @@ from priorreg.data.faults import Faults
 from priorreg.data.names import POSITION
 from priorreg.data.table import as_table, require_finite
 from priorreg.data.target import as_target, learn_target, name_target
+from priorreg.data.weights import read_weights
 from priorreg.errors import InputError
 
 OR_DROP = advise(", or ask for such rows to be dropped ({})", Argument("drop_missing", "True", ""))
@@ -46,13 +47,21 @@ class Dataset:
         return f"row {position + 1} (index {self.row_labels[position : position + 1].tolist()[0]!r})"
 
 
-def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> Dataset:
-    """Check and encode training data. With `classes`, `y` holds labels and not measurements."""
+def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False, sample_weight: Any = None) -> Dataset:
+    """Check and encode training data. With `classes`, `y` holds labels and not measurements.
+
+    A row whose `sample_weight` is zero is left out, as if it had not been given.
+    """
     if isinstance(X, Dataset):
-        return X
+        if sample_weight is None:
+            return X
+        given = read_weights(sample_weight, X.n_rows)
+        return replace(X, weights=given).take(given > 0)
     table = as_table(X, "X")
     target = as_target(y, table.n_rows)
     check_alignment(table.index, target.index)
+    weights = None if sample_weight is None else read_weights(sample_weight, table.n_rows)
+    check_alignment(table.index, sample_weight.index if hasattr(sample_weight, "iloc") else None)
     faults, targets, labels = Faults(), np.zeros(table.n_rows), None
     columns, values = learn_columns(table, faults)
     with faults.noting():
@@ -68,6 +77,10 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
         columns.require_finite(values, table.index, OR_DROP)
         require_finite(targets, name_target(target), target.index, OR_DROP)
     faults.raise_any()
+    n_dropped = 0 if complete is None else int((~complete).sum())
+    if weights is not None:
+        complete = weights > 0 if complete is None else complete & (weights > 0)
+        weights = weights[complete]
     if complete is not None:
         targets, row_labels = targets[complete], row_labels[complete]
         columns, values = _without_unused_levels(columns, values[complete])
@@ -76,8 +89,7 @@ def as_dataset(X: Any, y: Any, *, classes: bool, drop_missing: bool = False) -> 
             labels, targets = labels[used.astype(int)], codes.astype(np.float64)
 
     _check_variation(targets, labels, name_target(target))
-    n_dropped = table.n_rows - len(targets)
-    return Dataset(columns.expand(values), targets, columns, target.names[0], labels, row_labels, n_dropped)
+    return Dataset(columns.expand(values), targets, columns, target.names[0], labels, row_labels, n_dropped, weights)
 
 
 def check_alignment(rows: Any, target_rows: Any) -> None:

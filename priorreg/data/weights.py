@@ -23,4 +23,6 @@ def read_weights(sample_weight: Any, n_rows: int, least: float = 0.0) -> Array:
     if (weights < least).any():
         row, allowed = int(np.argmax(weights < least)), "above zero" if least else "of zero or above"
         raise InputError(f"The weight is {weights[row]:g} in {name_row(row, table.index)}; give weights {allowed}.")
+    if not weights.any():
+        raise InputError(advise("Every weight in {} is zero; give some rows a weight above zero.", argument))
     return weights

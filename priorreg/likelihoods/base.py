@@ -177,7 +177,7 @@ class Likelihood(ABC):
 
     @staticmethod
     def normaliser(xp: Any, log_scale: float, statistics: Any) -> tuple[float, float]:
-        """The summed terms that depend on the own scale but not on the outputs, and their derivative in its log."""
+        """The summed terms that depend on the own scale alone, and their derivative in its log: those of an sd."""
         return -statistics[0] * log_scale, -statistics[0]
 
     def statistics(self, y: Array, counts: Array) -> Array:

@@ -61,11 +61,11 @@ class Model:
         return self.weight_prior_of(layer) if given is None else given
 
 
-def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False) -> Dataset:
+def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False, sample_weight: Any = None) -> Dataset:
     """The checked table, with its target read the way this model needs."""
     _require("model", model, Model, "a priorreg.Model")
     wants_classes = model.likelihood.has_classes
-    data = as_dataset(X, y, classes=wants_classes, drop_missing=drop_missing)
+    data = as_dataset(X, y, classes=wants_classes, drop_missing=drop_missing, sample_weight=sample_weight)
     if (data.classes is not None) != wants_classes:
         raise InputError(f"The table's target was read for another likelihood than {model.likelihood!r}.")
     return data

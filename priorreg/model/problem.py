@@ -117,6 +117,6 @@ class Problem(Layout):
         return self.rows.total(constants - math.log(self.design.target_scale))
 
 
-def bind(model: Model, X: Any, y: Any, drop_missing: bool = False) -> Problem:
+def bind(model: Model, X: Any, y: Any, drop_missing: bool = False, sample_weight: Any = None) -> Problem:
     """Check a model and a table, and bind them."""
-    return Problem(model, dataset_for(model, X, y, drop_missing))
+    return Problem(model, dataset_for(model, X, y, drop_missing, sample_weight))

@@ -35,7 +35,7 @@ class _Conjugate:
         self.prior = np.square(q[len(rows) :] @ right.T).sum(axis=0) / self.reference**2
         self.projected = np.pad(targets @ left, (0, len(r) - len(cosines)))
         self.misfit = float(np.square(targets - left @ (targets @ left)).sum())
-        self.n_terms = problem.n_rows + int((tied & (precision > 0)).sum())
+        self.n_terms = problem.n_observed + int((tied & (precision > 0)).sum())
 
     def log_marginal(self, log_sd: Array) -> Array:
         """The log posterior density of the log noise sd."""

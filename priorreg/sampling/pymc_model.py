@@ -66,10 +66,10 @@ def build(problem: Problem) -> Any:
     return model
 
 
-def to_pymc(model: Model, X: Any, y: Any = None) -> Any:
+def to_pymc(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None) -> Any:
     """An ordinary `pm.Model` of the scaled problem, with variables `weights_0`, `biases_0`, `weights_1`, ...
 
     A learned noise sd is `noise_sd`, in the target's units, and a learned scale is like `weights_0_scale`.
     A model with no proper posterior is built too, as it still has a mode.
     """
-    return build(bind(model, X, y))
+    return build(bind(model, X, y, sample_weight=sample_weight))

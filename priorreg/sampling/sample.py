@@ -127,6 +127,7 @@ def sample_posterior(
     target_accept: float | None = None,
     max_depth: int | None = None,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> Posterior:
@@ -139,11 +140,12 @@ def sample_posterior(
         budget: A multiple of the default amount of work. It counts gradients, not time, so seeds repeat.
         tune, target_accept, max_depth: Settings of NUTS. Left out, they follow the budget and the draws.
         n_jobs: How many cores to use. It never changes the result.
+        sample_weight: What each row's loss is multiplied by.
         drop_missing: Leave out rows with missing values, which are otherwise an error.
         progress: Called with a description of the stage and the share of it that is done.
     """
     settings = Settings(chains, draws, tune, backend, budget, target_accept, max_depth, n_jobs)
-    problem, seed = bind(model, X, y, drop_missing), seed_or_fresh(seed)
+    problem, seed = bind(model, X, y, drop_missing, sample_weight), seed_or_fresh(seed)
     function_or_none("progress", progress)
     settings.check(problem)
     return warn_if_unconverged(draw_posterior(problem, settings, seed, progress))

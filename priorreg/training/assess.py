@@ -112,10 +112,12 @@ def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) ->
         return record_fit(evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes)
 
 
-def from_weights(model: Model, X: Any, y: Any, weights: Any, biases: Any = None) -> MapFit:
+def from_weights(
+    model: Model, X: Any, y: Any, weights: Any, biases: Any = None, *, sample_weight: Any = None
+) -> MapFit:
     """A `MapFit` that holds weights from anywhere. Its `.converged` says whether they are a mode.
 
     `weights` and `biases` are lists by layer, shapes (in, out) and (out,), on the model's scaled problem.
     """
-    problem = bind(model, X, y)
+    problem = bind(model, X, y, sample_weight=sample_weight)
     return record_given(problem, problem.design.pack(weights, biases))

@@ -76,6 +76,7 @@ def descend_problem(
     patience: int | None = None,
     record_every: int | None = None,
     start: Any = None,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> MapFit:
@@ -138,6 +139,7 @@ def train(
     record_every: int | None = None,
     start: Any = None,
     seed: int | None = None,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> MapFit:
@@ -164,7 +166,7 @@ def train(
 
     function_or_none("callback", callback)
     fit = descend_problem(
-        bind(model, X, y, drop_missing),
+        bind(model, X, y, drop_missing, sample_weight),
         seed_or_fresh(seed),
         method=method,
         steps=steps,

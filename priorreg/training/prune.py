@@ -85,7 +85,7 @@ def _smaller_model(fit: MapFit, masks: list[Array]) -> Model:
     return dataclasses.replace(model, function=dataclasses.replace(model.function, hidden=hidden), **changes)  # type: ignore[type-var]
 
 
-def prune(fit: MapFit, X: Any, y: Any = None, *, drop_missing: bool = False) -> MapFit:
+def prune(fit: MapFit, X: Any, y: Any = None, *, sample_weight: Any = None, drop_missing: bool = False) -> MapFit:
     """The same predictions from a network without the fit's dead nodes. X and y are the rows that it was fitted to.
 
     The result's model has the smaller layers, and the fit's priors with every learned value written out.
@@ -93,7 +93,7 @@ def prune(fit: MapFit, X: Any, y: Any = None, *, drop_missing: bool = False) -> 
     """
     if not isinstance(fit, MapFit):
         raise InputError(f"fit is {fit!r}; give a MapFit. A posterior has no dead nodes.")
-    problem = bind(fit.model, X, y, drop_missing)
+    problem = bind(fit.model, X, y, drop_missing, sample_weight)
     check_same_rows(problem, fit)
     tolerance = MOST_CHANGE * problem.spread
     zeroed, kept = _drop_dead_nodes(fit, _checked_inputs(problem.X), tolerance)

@@ -127,6 +127,7 @@ def fit_map(
     start: Any = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> MapFit:
@@ -137,10 +138,11 @@ def fit_map(
         start: A fit, or a pair of lists (weights, biases), to use as one of the starts.
         budget: A multiple of the default amount of work.
         n_jobs: How many cores to use. It never changes the result.
+        sample_weight: What each row's loss is multiplied by.
         drop_missing: Leave out rows with missing values, which are otherwise an error.
         progress: Called with a description of the stage and the share of it that is done.
     """
-    problem = bind(model, X, y, drop_missing)
+    problem = bind(model, X, y, drop_missing, sample_weight)
     check_n_jobs(n_jobs)
     function_or_none("progress", progress)
     fit = find_mode(

@@ -1,5 +1,7 @@
 """The trainer's objective, the kernel's log density and PyMC's differ by one constant, and share a gradient."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -24,6 +26,8 @@ MOVING += [pr.Gaussian(pr.HalfNormal(2), per_input=True), pr.Laplace(scale=pr.Ha
 MOVING += [pr.Truncated(pr.L1(1), low=0)]
 FUNCTIONS = [pr.Network(()), pr.Polynomial(3), pr.Network((5, 3), "tanh"), pr.Network((4,), "silu", bias=False)]
 LIKELIHOODS = [pr.LaplaceNoise(), pr.LaplaceNoise(sd=2), pr.StudentNoise(df=5), pr.VaryingNoise()]
+WEIGHTED = [pr.GaussianNoise(), pr.LaplaceNoise(), pr.Categorical(), pr.Gamma(), pr.Poisson(3), pr.Binomial(3)]
+WEIGHTED += [pr.NegativeBinomial(exposure=3)]
 NET = pr.Network((7,), "tanh")
 
 CASES = [(pr.Model(function, prior), 0) for function in FUNCTIONS for prior in FIXED + MOVING]
@@ -73,8 +77,34 @@ def assert_one_constant(first, second):
 
 @pytest.mark.parametrize(("model", "n_classes"), CASES, ids=range(len(CASES)))
 def test_trainer_kernel_and_pymc_agree(model, n_classes):
-    problem, rng = bind(model, *table(150, 3, n_classes=n_classes)), np.random.default_rng(0)
-    target, reference = Target(problem), pymc_density(problem)
+    assert_one_density(bind(model, *table(150, 3, n_classes=n_classes)))
+
+
+@pytest.mark.parametrize("function", [NET, pr.Network(())], ids=["network", "linear"])
+@pytest.mark.parametrize("likelihood", WEIGHTED, ids=repr)
+def test_they_agree_on_counts_and_weighted_rows(function, likelihood):
+    (X, y), rng = table(150, 3, n_classes=4), np.random.default_rng(0)
+    model, rows = pr.Model(function, pr.L1L2(1, 2), likelihood=likelihood), np.c_[X, rng.integers(4, 20, 150)]
+    assert_one_density(bind(model, rows, y + 1, sample_weight=rng.uniform(0.2, 3, 150)))
+
+
+@dataclass(frozen=True, repr=False)
+class GlobalAndLocal(pr.Gaussian):
+    def learned_scales(self, shape, typical, reads_inputs):
+        return {"scale": (pr.HalfNormal(1), ()), "local": (pr.HalfCauchy(1), shape)}
+
+
+def test_a_weight_may_depend_on_two_learned_scales():
+    problem, rng = bind(pr.Model(pr.Network((2,)), GlobalAndLocal()), *table()), np.random.default_rng(0)
+    assert_one_density(problem)
+    target = Target(problem, Parametrisation(noncentring=rng.uniform(size=problem.n_scales) * problem.of_priors))
+    position, direction = target.position(*random_point(problem, rng)), 1e-6 * rng.normal(size=target.n_dim)
+    rise = target.log_density(position + direction)[0] - target.log_density(position - direction)[0]
+    assert rise / 2 == pytest.approx(target.log_density(position)[1] @ direction, rel=1e-6)
+
+
+def assert_one_density(problem):
+    target, reference, rng = Target(problem), pymc_density(problem), np.random.default_rng(0)
     ours, theirs = [], []
     for _ in range(4):
         position = target.position(*random_point(problem, rng))
@@ -113,8 +143,10 @@ def test_pymc_variables_have_the_promised_names_and_shapes():
 
 @pytest.mark.parametrize("n_rows", [5, 64, 131, 9000])
 @pytest.mark.parametrize("function", [pr.Network((3, 9), "tanh"), pr.Network((11,), "relu", bias=False)])
-def test_collapsed_density_is_the_integral_over_the_last_layer(n_rows, function):
-    problem, rng = bind(pr.Model(function), *table(n_rows)), np.random.default_rng(1)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_collapsed_density_is_the_integral_over_the_last_layer(n_rows, function, weighted):
+    rng = np.random.default_rng(1)
+    problem = bind(pr.Model(function), *table(n_rows), sample_weight=rng.uniform(0.2, 3, n_rows) if weighted else None)
     noncentring = np.r_[0, rng.uniform(size=problem.n_scales - 2), 0]
     whole, collapsed = (
         Target(problem, Parametrisation(collapse=flag, noncentring=noncentring)) for flag in (False, True)
