@@ -7,6 +7,7 @@ import priorreg as pr
 from priorreg.checks import count
 from priorreg.cli.fitting import add_fitting_arguments, check_draws, fit_and_deliver
 from priorreg.cli.model_options import given
+from priorreg.cli.splitting import add_splitting_arguments, with_splits
 
 
 def _values(text: str) -> list[float]:
@@ -22,12 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     grid("--values", type=_values, metavar="A,B", help="each in turn replaces the strength, sd or bound in --prior")
     grid("--points", type=int, dest="values", metavar="N", help="so many values, over a range that suits the table")
     add("--folds", type=int, metavar="K", help="cross-validate the mode on K folds; 0 for none (default: 5)")
+    add_splitting_arguments(group)
     add("--no-posterior", action="store_false", dest="posterior", help="fit the modes alone")
 
 
 def run(args: argparse.Namespace) -> int:
     if isinstance(args.values, int):
         count("--points", args.values, 2)
-    result = fit_and_deliver(args, partial(pr.sweep, **given(args, "values posterior")))
+    result = fit_and_deliver(args, with_splits(args, partial(pr.sweep, **given(args, "values posterior"))))
     check_draws(filter(None, result.posteriors))
     return 0

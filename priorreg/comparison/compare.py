@@ -2,25 +2,24 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from priorreg.arrays import Array
-from priorreg.checks import choice, function_or_none, positive, seed_or_fresh
-from priorreg.comparison.folds import at_most
-from priorreg.comparison.gap import measure_gaps
-from priorreg.comparison.judged import MOST_JUDGED
+from priorreg.checks import choice, function_or_none, seed_or_fresh
+from priorreg.comparison.dependence import find_dependence
+from priorreg.comparison.evaluate import Candidate
+from priorreg.comparison.folds import Folds
+from priorreg.comparison.inputs import given_split, read_rows, refuse_both
+from priorreg.comparison.judged import measure, thinned
 from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.trials import Pairing, plan_folds, run_folds
-from priorreg.comparison.verdict import pool
-from priorreg.data.new_rows import NewRows
-from priorreg.errors import ConvergenceWarning, InputError
+from priorreg.comparison.screening import MOST_JUDGED, sampled
+from priorreg.comparison.trials import Pairing
+from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance
+from priorreg.data.splits import GroupedTable, HeldOut
 from priorreg.jobs import Progress, child_seed, one_blas_thread
-from priorreg.model.held_out import held_out_rows
-from priorreg.model.problem import Problem, bind
+from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
@@ -30,11 +29,17 @@ from priorreg.training.rules import FITTERS
 
 #: How long a network's given weights are descended from, to see what their own basin holds.
 DESCENT_STEPS = 3000
+#: The full fit's own gap on the table's rows is measured with about this many draws.
+SCREENING_DRAWS = 400
+#: No fit is called better for less than this share of the outcome's default tolerance.
+TRIVIAL_SHARE = 0.1
 
 
-def _judged(test: NewRows, seed: int) -> tuple[Array, Array, Array | None]:
-    rows = at_most(MOST_JUDGED, len(test.features), seed)
-    return test.labels[rows], test.features[rows], None if test.y is None else test.y[rows]
+class Tuned(NamedTuple):
+    """A fit whose settings were chosen on the table, and a function that chooses them again on a fold's rows."""
+
+    fit: MapFit
+    choose: Candidate
 
 
 def _with_measured_excess(given: MapFit, found: MapFit, problem: Problem) -> MapFit:
@@ -47,14 +52,91 @@ def _with_measured_excess(given: MapFit, found: MapFit, problem: Problem) -> Map
     return dataclasses.replace(given, excess=max(gain, 0.0))
 
 
+def _point_fits(
+    pairing: Pairing, problem: Problem, given: MapFit | None, seed: int, progress: Progress | None
+) -> tuple[MapFit, MapFit | None]:
+    """The mode, and the user's weights if they are another fit."""
+    if given is None or given.converged:
+        return given or pairing.point_fit(problem, seed, progress), None
+    fit = pairing.point_fit(problem, seed, progress, given.parameters)
+    return dataclasses.replace(fit, notes=given.notes + fit.notes), _with_measured_excess(given, fit, problem)
+
+
+def _for_final_fit(bounds: tuple[float, float], mode: Pool, final: Pool) -> tuple[float, float]:
+    """Folds judge other fits than the one that the user is left with, which may be their own weights or another mode.
+
+    `mode` and `final` are on the training rows, where a gap is smallest. What the final fit adds there is added to
+    the folds' bounds; and what it saves is taken from the lower one, in proportion.
+    """
+    (low, high), excess = bounds, final.gap.value - mode.gap.value
+    low *= min(1.0, final.gap.value / mode.gap.value) if mode.gap.value else 1.0
+    return max(low + max(excess, 0.0), final.bounds[0]), max(high + max(excess, 0.0), final.gap.value)
+
+
+def _on_test_rows(
+    pairing: Pairing,
+    problem: Problem,
+    fit: MapFit,
+    given: MapFit | None,
+    test: HeldOut,
+    seed: int,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    """The fields of a `Comparison` that depend on how it is judged."""
+    trial, posterior = pairing.trial(problem, fit, test, seed, False, progress)
+    final = Pool([measure(given, posterior, test, pairing.settings.n_jobs) if given else trial])
+    return {
+        "posterior": posterior,
+        "trials": (trial,),
+        "n_folds": 0,
+        "held_out": "rows" if test.units is None else "groups",
+        "bounds": final.bounds,
+        "given_gap": final.gap if given else None,
+    }
+
+
+def _on_folds(
+    pairing: Pairing,
+    problem: Problem,
+    fit: MapFit,
+    given: MapFit | None,
+    rows: GroupedTable,
+    plan: Folds,
+    model: Candidate,
+    seed: int,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    """As `_on_test_rows`."""
+    settings, found, own = pairing.settings, dict[str, Any](), None
+    posterior = draw_posterior(problem, settings, seed, progress)
+    if (given or not problem.design.is_linear) and posterior.diagnostics.status != "failed":
+        table, few = HeldOut(rows.data, rows.places, rows.groups), thinned(posterior, SCREENING_DRAWS)
+        own = measure(fit, few, table, settings.n_jobs)
+        final = Pool([measure(given, few, table, settings.n_jobs) if given else own])
+        found["given_gap"] = final.gap if given else None
+    workers = 1 if settings.backend == "pymc" or not problem.closed_form else settings.n_jobs
+    trials = plan.run(pairing, model, own.gaps if own else None, workers, child_seed(seed, 1, 0, 0, 0), progress)
+    bounds = allowing_for_size(Pool(trials).bounds, plan.share)
+    if plan.held in ("rows", "copies"):
+        found["id_columns"], found["serial_correlation"] = find_dependence(fit, rows.data, plan.held == "copies")
+    return found | {
+        "posterior": posterior,
+        "trials": tuple(trials),
+        "n_folds": len(plan.splits),
+        "held_out": plan.held,
+        "bounds": _for_final_fit(bounds, Pool([own]), final) if own else bounds,
+    }
+
+
 def compare(
     model: Any,
     X: Any,
     y: Any = None,
     *,
     test: tuple[Any, Any] | None = None,
-    folds: int | str = "auto",
-    tolerance: float = 0.02,
+    folds: Any = "auto",
+    groups: Any = None,
+    tolerance: float | None = None,
     seed: int | None = None,
     backend: str = "auto",
     fitter: str | Callable[..., MapFit] = "search",
@@ -72,63 +154,55 @@ def compare(
     Args:
         model: A `Model`, or a `MapFit` or fitted scikit-learn estimator that was fitted to these rows.
         test: Rows to judge on, as (X_test, y_test); y_test may be None. Left out, folds are refitted.
-        folds: "auto" cuts ten and runs as many as the verdict needs and the budget allows. A number runs all.
-        tolerance: The gap, in nats a row, that separates "agree" from "differ".
+        folds: "auto" judges every row of a linear model, and as many as a network's verdict needs. Or give a number
+            of folds, a scikit-learn splitter, or a list of (train, test) positions, all of which are run.
+        groups: Each row's group, or the name of a column of X, which then is no feature. Groups are held out whole,
+            and errors are computed between them.
+        tolerance: The gap, in nats a row, that separates "agree" from "differ". Left out it is 0.02, or less for
+            an outcome that is more certain than a fair coin.
         fitter: "search" is `fit_map`; "gd", "momentum" and "adam" are `train`. A function is called as
             fitter(model, rows, seed=seed), where the `Dataset` stands for X and y, so
             `functools.partial(train, ...)` gives full control.
         drop_missing: Leave out training and test rows with missing values, which are otherwise an error.
         backend, chains, draws, tune, target_accept, budget, n_jobs, progress: As for `sample_posterior`.
     """
-    names = "folds tolerance backend fitter chains draws tune target_accept budget drop_missing"
-    options = changed_options(compare, locals(), names, "")
+    names = "folds groups tolerance backend fitter chains draws tune target_accept budget drop_missing"
+    options = changed_options(compare, locals(), names)
     settings = Settings(chains, draws, tune, backend, budget, target_accept, None, n_jobs)
     function_or_none("progress", progress)
     if not callable(fitter):
         choice("fitter", fitter, FITTERS)
-    if test is not None and "folds" in options:
-        raise InputError("Both test rows and folds were given; give one or the other.")
-    pairing, seed = Pairing(settings, fitter, positive("tolerance", tolerance)), seed_or_fresh(seed)
+    refuse_both("test", test, options)
+    model, choose = model if isinstance(model, Tuned) else (model, None)
     model, given = (model.given_model, model) if isinstance(model, MapFit) else (model, None)
-    problem = bind(model, X, y, drop_missing)
+    rows = read_rows(model, X, y, groups, folds, drop_missing, given.design.columns.names if given else ())
+    data, problem, seed = rows.data, Problem(model, rows.data), seed_or_fresh(seed)
+    pairing = Pairing(settings, fitter, choose_tolerance(tolerance, data))
     if given is not None:
         check_same_rows(problem, given)
     settings.check(problem)
-    cut, n_needed = ([], 0) if test is not None else plan_folds(problem, folds, settings, child_seed(seed, 0, 0, 0, 0))
-    held_out = None
-    if test is not None:
-        test_rows = held_out_rows("test", problem.design, test, drop_missing)
-        held_out, options = _judged(test_rows, seed), options | dropped_held_out(test_rows.n_dropped)
 
-    with one_blas_thread(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the result says so, and its verdict allows for it
-        if given is None:
-            fit = pairing.point_fit(problem, seed, progress)
-        elif given.converged:
-            fit, given = given, None
+    with one_blas_thread():
+        if test is None:
+            plan = Folds.plan(problem, rows, folds, settings, child_seed(seed, 0, 0, 0, 0))
+            fit, given = _point_fits(pairing, problem, given, seed, progress)
+            found = _on_folds(pairing, problem, fit, given, rows, plan, choose or model, seed, progress)
         else:
-            fit = pairing.point_fit(problem, seed, progress, given.parameters)
-            fit = dataclasses.replace(fit, notes=given.notes + fit.notes)
-            given = _with_measured_excess(given, fit, problem)
-        if held_out is None:
-            posterior = draw_posterior(problem, settings, seed, progress)
-            trials = run_folds(pairing, problem, cut, n_needed, folds == "auto", child_seed(seed, 1, 0, 0, 0), progress)
-        else:
-            trial, posterior = pairing.trial(problem, fit, held_out, seed, False, progress)
-            trials = [trial]
-        rows = problem.data.X[:MOST_JUDGED] if held_out is None else held_out[1]
+            split = given_split("test", test, problem.design, data, groups, drop_missing, False)
+            held_out = sampled(split, MOST_JUDGED, seed).judged
+            options |= dropped_held_out(held_out.rows.n_dropped)
+            fit, given = _point_fits(pairing, problem, given, seed, progress)
+            found = _on_test_rows(pairing, problem, fit, given, held_out, seed, progress)
         return Comparison(
             model=model,
-            data=problem.data,
+            data=data,
             map_fit=fit,
-            posterior=posterior,
-            trials=tuple(trials),
-            n_folds=len(cut),
             tolerance=pairing.tolerance,
+            least_gain=TRIVIAL_SHARE * choose_tolerance(None, data),
             seed=seed,
-            prior_findings=check_prior(fit, posterior),
+            prior_findings=check_prior(fit, found["posterior"]),
             options=options,
             versions=dict(library_versions()),
             given_fit=given,
-            given_gap=None if given is None else pool([measure_gaps(given, posterior, rows, n_jobs)]),
+            **found,
         )

@@ -1,49 +1,120 @@
-"""Choosing rows: the folds of a table, and samples of a long one."""
+"""Which folds a comparison runs: all of them where refits are cheap, and else as many as the verdict needs."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.data import Dataset
-from priorreg.errors import InputError
+from priorreg.comparison.evaluate import Candidate, check_splits, evaluate
+from priorreg.comparison.gap import Gaps
+from priorreg.comparison.judged import Trial
+from priorreg.comparison.screening import MOST_JUDGED, find_suspects, sampled
+from priorreg.comparison.trials import Pairing
+from priorreg.comparison.verdict import Pool, allowing_for_size, side_of
+from priorreg.data.splits import GroupedTable, Split
+from priorreg.jobs import Progress, child_seed
+from priorreg.model.problem import Problem
+from priorreg.sampling.exact import is_exact
+from priorreg.sampling.rounds import Settings
+
+#: A linear model that needs a sampler gets the fewer folds once it has this many rows for each parameter.
+AUTO_FOLDS, FEW_FOLDS, AMPLE_ROWS = 10, 5, 30
+#: Up to this many rows, a network runs every automatic fold. Above, it runs enough to judge this many rows or groups.
+SMALL_TABLE, ENOUGH_UNITS = 300, 200
+#: The share of one posterior's budget that the automatic folds have between them, and that one may have.
+FOLDS_BUDGET, FOLD_BUDGET = 0.7, 0.5
 
 
-def cut_folds(data: Dataset, n_folds: int, seed: int) -> list[Array]:
-    """The held-out rows of each fold, stratified for classes.
+def training_share(splits: list[Split], folds: Any) -> float:
+    """The share of the table that a held-out row's fits were made on, where they stand in for a fit to all of it.
 
-    A row is never held out if that would leave nothing to fit: the only member of a class, or the only
-    row on which the target differs from the rest.
+    The user's own splits ask about fits of just their sizes, so theirs is 1.
     """
-    if n_folds > data.n_rows:
-        raise InputError(f"folds is {n_folds}, but the table has {data.n_rows} rows; give fewer folds.")
-    order = np.random.default_rng(seed).permutation(data.n_rows)
-    if data.classes is not None:
-        codes = data.y.astype(int)
-        order = order[np.bincount(codes)[codes[order]] > 1]
-        order = order[np.argsort(codes[order], kind="stable")]
-    folds = [np.sort(order[fold::n_folds]) for fold in range(n_folds)]
-    if data.classes is None:
-        folds = [_leaving_variation(data.y, rows) for rows in folds]
-    folds = [rows for rows in folds if len(rows)]
-    if not folds:
-        raise InputError(
-            f"No row of this table of {data.n_rows} can be held out and leave enough to fit; "
-            "give rows to judge on, as test=(X_test, y_test) or --test."
-        )
-    return folds
+    if not isinstance(folds, Integral):
+        return 1.0
+    n_held = np.array([split.judged.rows.n_rows for split in splits])
+    return float(1 - np.average(n_held, weights=n_held) / splits[0].table.n_rows)
 
 
-def _leaving_variation(y: Array, rows: Array) -> Array:
-    rest = np.delete(y, rows)
-    if rest.min() < rest.max():
-        return rows
-    return np.delete(rows, np.flatnonzero(y[rows] != rest[0])[:1])
+@dataclass(frozen=True)
+class Folds:
+    """`held` says what the splits hold out, as `GroupedTable.splits` does. At least `n_needed` of them are run."""
+
+    splits: list[Split]
+    held: str
+    n_needed: int
+    automatic: bool
+    share: float
+
+    @classmethod
+    def plan(cls, problem: Problem, rows: GroupedTable, folds: Any, settings: Settings, seed: int) -> "Folds":
+        """Each fold is checked before any fitting starts."""
+        automatic, linear, n_rows = isinstance(folds, str) and folds == "auto", problem.design.is_linear, problem.n_rows
+        if automatic:
+            ample = linear and not is_exact(problem) and n_rows > max(SMALL_TABLE, AMPLE_ROWS * problem.n_parameters)
+            folds = FEW_FOLDS if ample else AUTO_FOLDS
+        splits, held = rows.splits(folds, seed, or_fewer=automatic)
+        check_splits(problem.model, splits, settings)
+        n_needed = len(splits)
+        if automatic and linear:
+            n_needed = max(2, math.ceil(len(splits) * min(1, MOST_JUDGED / n_rows)))
+        elif automatic and n_rows > SMALL_TABLE:
+            n_units = n_rows if rows.groups is None else rows.groups.max() + 1
+            n_needed = math.ceil(len(splits) * min(1, ENOUGH_UNITS / n_units))
+        return cls(splits, held, min(n_needed, len(splits)), automatic, training_share(splits, folds))
+
+    def run(
+        self,
+        pairing: Pairing,
+        model: Candidate,
+        own: Gaps | None,
+        n_jobs: int | None,
+        seed: int,
+        progress: Progress | None,
+    ) -> list[Trial]:
+        """The folds that must be run, and more while the verdict is open. `own` is as for `find_suspects`.
+
+        Folds with suspects come first. Since large gaps only raise the mean, "differ" need not wait for all of them.
+        """
+        data, whole, tolerance = self.splits[0].table, pairing.settings, pairing.tolerance
+        suspects = find_suspects(data, own, tolerance) if self.n_needed < len(self.splits) else np.zeros(0, int)
+        ranks = [np.append(np.isin(suspects, split.judged.places), True).argmax() for split in self.splits]
+        queue = [self.splits[k] for k in np.argsort(ranks, kind="stable")]
+        n_suspect = int(np.less(ranks, len(suspects)).sum())
+        share = min(FOLDS_BUDGET / self.n_needed, FOLD_BUDGET if self.n_needed > 1 else 1.0)
+        budget = whole.budget * (share if self.automatic else FOLD_BUDGET)
+        pairing = replace(pairing, settings=replace(whole, budget=budget))
+        most = MOST_JUDGED // (self.n_needed if data.n_rows > MOST_JUDGED else 1)
+        done: list[Split] = []
+        trials: list[Trial] = []
+        n_next = self.n_needed
+        while True:
+            batch = [sampled(split, most, seed) for split in queue[len(done) : len(done) + n_next]]
+            label = f"Refitting on {len(batch)} of {len(queue)} folds"
+            trials += evaluate([model], batch, pairing.fold, child_seed(seed, len(done)), n_jobs, progress, label)[0]
+            done += batch
+            if len(done) == len(queue):
+                return trials
+            weighted = _weighted(trials, done, suspects)
+            side = side_of(allowing_for_size(Pool(weighted).bounds, self.share), tolerance)
+            spent = sum(trial.work for trial in trials) + 1e-9
+            affordable = int((whole.budget * FOLDS_BUDGET - spent) / (spent / len(trials)))
+            n_next = max(min(2, n_suspect - len(done)) * (side <= 0), min(2, affordable) * (side == 0))
+            if n_next <= 0 or any(trial.diagnostics.status == "failed" for trial in trials):
+                return weighted
 
 
-def at_most(most: int, n_rows: int, seed: int | np.random.Generator) -> Array:
-    """The positions of every row, or of so many chosen at random, in order."""
-    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
-
-
-def training_part(data: Dataset, held_out: Array) -> Dataset:
-    """The table without a fold's rows."""
-    return data.take(np.delete(np.arange(data.n_rows), held_out))
+def _weighted(trials: list[Trial], splits: list[Split], suspects: Array) -> list[Trial]:
+    """A suspect was sought out, so it stands for itself alone. The other rows stand for the rest of the table."""
+    sought = [np.isin(split.judged.places, suspects) for split in splits]
+    n_sought = sum(rows.sum() for rows in sought)
+    n_others = sum(trial.row_weights[~rows].sum() for trial, rows in zip(trials, sought, strict=True))
+    if not n_sought or not n_others:
+        return trials
+    factor = (splits[0].table.n_rows - n_sought) / n_others
+    return [
+        replace(t, weights=np.where(rows, 1, factor * t.row_weights)) for t, rows in zip(trials, sought, strict=True)
+    ]

@@ -1,19 +1,22 @@
 """Both fits on rows that neither has seen."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.comparison.gap import Gaps
+from priorreg.comparison.gap import measure_gaps
+from priorreg.comparison.verdict import Measured
+from priorreg.data import Dataset
+from priorreg.data.splits import HeldOut
 from priorreg.results.diagnostics import Diagnostics
 from priorreg.results.fitted import Fitted
+from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
 
 #: The level of the intervals whose coverage is reported.
 LEVEL = 0.9
-#: The most held-out rows that are judged; more would change no conclusion.
-MOST_JUDGED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,8 @@ class Predictions:
     rank: Array | None
 
     @classmethod
-    def of(cls, fit: Fitted, features: Array, y: Array | None) -> "Predictions":
-        rows = fit.design.encoded(features, y)
-        numeric, scored = fit.classes is None, y is not None
+    def of(cls, fit: Fitted, rows: Dataset, scored: bool = True) -> "Predictions":
+        numeric = fit.classes is None
         low, high = fit.interval(rows, LEVEL) if numeric else (None, None)
         rank = fit.cdf(rows) if numeric and scored else None
         return cls(fit.predict(rows), low, high, fit.log_score(rows) if scored else None, rank)
@@ -48,30 +50,66 @@ def join(arrays: list[Any]) -> Any:
     return None if arrays[0] is None else np.concatenate(arrays)
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One pair of fits on its held-out rows: a fold, or the test rows."""
+def thinned(posterior: Posterior, most: int) -> Posterior:
+    """With about so many draws in all, evenly along each chain."""
+    kept = np.s_[:, :: max(1, posterior.n_chains * posterior.n_draws // most)]
+    learned = {name: draws[kept] for name, draws in posterior.learned.items()}
+    return replace(posterior, parameters=np.ascontiguousarray(posterior.parameters[kept]), learned=learned)
+
+
+def measure(fit: MapFit, posterior: Posterior, test: HeldOut, n_jobs: int | None) -> Measured:
+    return Measured(gaps=measure_gaps(fit, posterior, test.rows, n_jobs), weights=test.weights, units=test.units)
+
+
+def with_doubts(
+    measured: Measured, fit: MapFit, posterior: Posterior, training: Dataset, test: HeldOut, n_jobs: int | None
+) -> Measured:
+    """With the gaps of the fit's rivals, and the columns that move here though they never did in training."""
+    rivals = (measure(rival, posterior, test, n_jobs).gaps.rows for rival in fit.rivals)
+    n_moved = (training.X[0] == training.X).all(axis=0) * (training.X[0] != test.rows.X).sum(axis=0)
+    if fit.design.exposure_feature is not None:
+        n_moved[fit.design.exposure_feature] = 0
+    return replace(
+        measured,
+        rival_gaps=tuple(float(np.average(rows, weights=test.weights)) for rows in rivals),
+        unseen={name: n for name, n in zip(training.columns.feature_names, n_moved.tolist(), strict=True) if n},
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial(Measured):
+    """One pair of fits on its held-out rows: a fold, or the test rows.
+
+    Attributes:
+        baseline: The predictions of a model with no features, where there are targets.
+        score_error: The Monte Carlo error of the posterior's mean log score.
+    """
 
     labels: Array
     features: Array
     y: Array | None
-    gaps: Gaps
     map_predictions: Predictions
     posterior_predictions: Predictions
     map_converged: bool
     diagnostics: Diagnostics
     work: float
+    baseline: Predictions | None = None
+    score_error: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class JudgedRows:
-    """Every judged row, over all trials. `y` has class codes for classes, and `trial` says which fold."""
+    """Every judged row, over all trials. `y` has class codes for classes, and `trial` says which fold.
+
+    `weights` says how many rows each stands for in the means.
+    """
 
     labels: Array
     features: Array
     y: Array | None
     trial: Array
     gaps: Array
+    weights: Array
     map: Predictions
     posterior: Predictions
 
@@ -81,6 +119,7 @@ class JudgedRows:
             *(join([getattr(trial, name) for trial in trials]) for name in ("labels", "features", "y")),
             trial=np.repeat(np.arange(len(trials)), [len(trial.labels) for trial in trials]),  # type: ignore[misc]
             gaps=join([trial.gaps.rows for trial in trials]),
+            weights=join([trial.row_weights for trial in trials]),
             map=Predictions.joined([trial.map_predictions for trial in trials]),
             posterior=Predictions.joined([trial.posterior_predictions for trial in trials]),
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.comparison.verdict import Estimate
+from priorreg.comparison.estimates import Estimate
 
 #: Entries of a result's `options` that describe its judged rows, and are no arguments of the call.
 N_HELD_OUT_DROPPED, ROW_UNIT = ROW_FACTS = "n_held_out_dropped", "row_unit"
@@ -22,14 +22,18 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in libraries}
 
 
-def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str, bulky: str) -> dict[str, Any]:
-    """Those of the named arguments that are not at their defaults, as plain values, or "given" if bulky."""
+def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str) -> dict[str, Any]:
+    """Those of the named arguments that are not at their defaults, as plain values, or else as "given"."""
     defaults = inspect.signature(function).parameters
-    changed = {name: arguments[name] for name in names.split() if arguments[name] != defaults[name].default}
-    changed = {name: value if isinstance(value, str | int | float) else repr(value) for name, value in changed.items()}
-    for name in bulky.split():
-        if arguments[name] is not defaults[name].default:
-            changed[name] = arguments[name] if isinstance(arguments[name], bool) else "given"
+    changed = {}
+    for name in names.split():
+        value, default = arguments[name], defaults[name].default
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, str | int | float) and value != default:
+            changed[name] = value
+        elif not isinstance(value, str | int | float) and value is not default:
+            changed[name] = "given"
     return changed
 
 

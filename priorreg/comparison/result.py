@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
-from priorreg.comparison.verdict import Estimate, decide, pool
+from priorreg.comparison.scores import row_scores, with_held_out_noise
+from priorreg.comparison.verdict import Pool, decide
 from priorreg.data import Dataset
 from priorreg.errors import InputError
 from priorreg.model.model import Model
@@ -19,6 +21,11 @@ from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported
+
+#: Rows dominate when this many or fewer, and no more than this share of those judged, carry half of the gap.
+FEW_ROWS, FEW_SHARE = 5, 0.05
+#: Errors within this share of each other are not told apart.
+TRIVIAL_ERROR = 0.005
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +36,12 @@ class Comparison(Reported):
         map_fit, posterior: Both fitted to every row of `data`.
         trials: The pairs of fits that were judged: one for test rows, else one for each fold that was run.
         n_folds: How many folds were cut, or 0 when test rows were given.
+        bounds: The range, at about 95%, for the gap of the fit that the verdict is about: `given_fit` if there is
+            one, else `map_fit`. The verdict says whether the tolerance lies above or below it.
+        least_gain: A difference in log score below this names no winner.
+        held_out: What the splits hold out: "rows", rows with their "copies", "groups", or the user's own "splits".
+        id_columns, serial_correlation: Signs that the rows are not independent, though the folds took them to be:
+            columns that look like repeated identifiers, and a clear correlation of neighbouring residuals.
         prior_findings: The checks on the prior.
         options: The arguments of `compare` that were not at their defaults, besides data and seed; and
             the `ROW_FACTS` that apply.
@@ -44,6 +57,7 @@ class Comparison(Reported):
     posterior: Posterior
     trials: tuple[Trial, ...]
     n_folds: int
+    bounds: tuple[float, float]
     tolerance: float
     seed: int
     prior_findings: tuple[Finding, ...]
@@ -52,6 +66,14 @@ class Comparison(Reported):
     given_fit: MapFit | None = None
     given_gap: Estimate | None = None
     command: str | None = None
+    least_gain: float = 0.0
+    held_out: str = "rows"
+    id_columns: tuple[str, ...] = ()
+    serial_correlation: float | None = None
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self.trials)
 
     @cached_property
     def rows(self) -> JudgedRows:
@@ -60,22 +82,22 @@ class Comparison(Reported):
     @property
     def gap(self) -> float:
         """The log score, in nats a row, that using the point fit is expected to cost."""
-        return pool([trial.gaps for trial in self.trials]).value
+        return self.pool.gap.value
 
     @property
     def gap_error(self) -> float:
-        return pool([trial.gaps for trial in self.trials]).error
+        return self.pool.gap.error
 
     @property
     def shift(self) -> float:
         """How far the mean moves (rms, in predictive sds), or the rms change in class probability."""
-        return float(np.sqrt(np.square(join([trial.gaps.shifts for trial in self.trials])).mean()))
+        return float(np.sqrt(self.pool.over_rows.mean(np.square(join([trial.gaps.shifts for trial in self.trials])))))
 
     @property
     def width_ratio(self) -> float | None:
         """The posterior's predictive sd over the point fit's, as a geometric mean over rows."""
         ratios = join([trial.gaps.width_ratios for trial in self.trials])
-        return None if ratios is None else float(np.exp(np.log(ratios).mean()))
+        return None if ratios is None else float(np.exp(self.pool.over_rows.mean(np.log(ratios))))
 
     @property
     def statuses(self) -> list[str]:
@@ -90,7 +112,7 @@ class Comparison(Reported):
     @cached_property
     def _decision(self) -> tuple[str, str]:
         converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
-        return decide([trial.gaps for trial in self.trials], self.statuses, converged, self.tolerance)
+        return decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, self.n_folds > 0)
 
     @property
     def verdict(self) -> str:
@@ -99,53 +121,110 @@ class Comparison(Reported):
 
     @property
     def reason(self) -> str:
-        """Why it is undecided: "near_tolerance", "wide_error", "chains_disagree", "map_unconverged" or
-        "posterior_failed". Otherwise it is empty.
+        """Why it is undecided: "near_tolerance", "wide_error", "rival_fits", "unseen_values", "chains_disagree",
+        "map_unconverged" or "posterior_failed". Otherwise it is empty.
         """
         return self._decision[1]
+
+    @property
+    def gap_shares(self) -> Array:
+        """Each judged row's share of the gap."""
+        parts = np.maximum(self.rows.gaps, 0) * self.rows.weights
+        return parts / (parts.sum() or 1.0)
+
+    @property
+    def dominant_rows(self) -> Array:
+        """The positions among `rows` of the few that carry half of the gap, largest first; empty if it takes more."""
+        shares = self.gap_shares
+        order = np.argsort(-shares, kind="stable")[: min(FEW_ROWS, int(FEW_SHARE * len(shares)))]
+        reached = np.cumsum(shares[order]) > 0.5
+        return order[: reached.argmax() + 1] if reached.any() else order[:0]
+
+    @property
+    def unjudged_classes(self) -> list[Any]:
+        """Those with no member among the judged rows, on which the scores are silent."""
+        if self.data.classes is None or self.rows.y is None:
+            return []
+        return np.delete(self.data.classes, self.rows.y.astype(int)).tolist()
+
+    def _lead(self, ours: Array, theirs: Array) -> Estimate:
+        """The posterior's mean log score less another's, with its error over rows and draws."""
+        value, error = self.pool.over_rows.estimate(ours - theirs)
+        return Estimate(value, math.hypot(error, *(self.pool.shares * [trial.score_error for trial in self.trials])))
+
+    def _clear_side(self, gain: Estimate) -> int:
+        return gain.side_of(0.0) * (abs(gain.value) > self.least_gain)
 
     @property
     def log_score_gain(self) -> Estimate | None:
         """The posterior's held-out log score minus the point fit's, paired by row."""
         ours, theirs = self.rows.posterior.log_score, self.rows.map.log_score
-        return None if ours is None or theirs is None else Estimate.of(ours - theirs)
+        return None if ours is None or theirs is None else self._lead(ours, theirs)
+
+    @cached_property
+    def recalibrated(self) -> tuple[float, Estimate] | None:
+        """A noise sd set from the point fit's held-out errors, and `log_score_gain` if the point fit uses that.
+
+        None without targets or a noise sd, and in a file of format 1.
+        """
+        rows, likelihood = self.rows, self.model.likelihood
+        if rows.y is None or rows.posterior.log_score is None or self.map_fit.noise_sd is None or not self.least_gain:
+            return None
+        sd, scores = with_held_out_noise(likelihood, rows.map.mean, rows.y, self.pool.over_rows)
+        return sd, self._lead(rows.posterior.log_score, scores)
 
     @property
     def better(self) -> str | None:
         """ "posterior", "map" or "undecided"; None without held-out targets."""
         if (gain := self.log_score_gain) is None:
             return None
-        return "undecided" if self.has_failed else ("undecided", "posterior", "map")[gain.side_of(0.0)]
+        side = 0 if self.has_failed else self._clear_side(gain)
+        if side > 0 and self.recalibrated and self._clear_side(self.recalibrated[1]) <= 0:
+            side = 0
+        return ("undecided", "posterior", "map")[side]
 
-    def _row_scores(self, predictions: Predictions, y: Array) -> dict[str, Any]:
-        if self.data.classes is not None:
-            return {
-                "error_rate": 1.0 * (predictions.mean.argmax(axis=1) != y),
-                "log_score": predictions.log_score,
-            }
-        covered, squares = 1.0 * ((predictions.low <= y) & (y <= predictions.high)), (predictions.mean - y) ** 2
-        root = math.sqrt(squares.mean()) or 1e-300
-        linearised = root / 2 + squares / (2 * root)  # so that the mean over rows is the root and errors carry over
-        return {"rmse": linearised, "log_score": predictions.log_score, "coverage": covered}
+    @property
+    def scores_conflict(self) -> bool:
+        """Whether one fit clearly has the better log score, and the other clearly the lower error."""
+        if self.scores is None or self.log_score_gain is None or self.has_failed:
+            return False
+        error, excess = (next(iter(self.scores[side].values())) for side in ("map", "difference"))
+        notable = abs(excess.value) > TRIVIAL_ERROR * error.value
+        return notable and excess.side_of(0.0) * self._clear_side(self.log_score_gain) > 0
+
+    def _estimates(self, scores: dict[str, Array]) -> dict[str, Estimate]:
+        return {name: self.pool.over_rows.estimate(rows) for name, rows in scores.items()}
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Estimate]] | None:
-        """For "map", "posterior" and their paired "difference": "rmse" or "error_rate", "log_score" and the
-        "coverage" of 90% intervals. None without held-out targets.
+        """For "map", "posterior", their paired "difference", and the "baseline" of a model with no features: "rmse"
+        or "error_rate", "log_score" and the "coverage" of 90% intervals. None without held-out targets.
         """
-        if self.rows.y is None:
+        if (y := self.rows.y) is None or (gain := self.log_score_gain) is None:
             return None
-        sides = {name: self._row_scores(getattr(self.rows, name), self.rows.y) for name in ("map", "posterior")}
+        sides = {name: row_scores(getattr(self.rows, name), y, self.pool.over_rows) for name in ("map", "posterior")}
         sides["difference"] = {name: rows - sides["map"][name] for name, rows in sides["posterior"].items()}
-        return {side: {name: Estimate.of(rows) for name, rows in scores.items()} for side, scores in sides.items()}
+        if baselines := [trial.baseline for trial in self.trials if trial.baseline]:
+            sides["baseline"] = row_scores(Predictions.joined(baselines), y, self.pool.over_rows)
+        found = {side: self._estimates(scores) for side, scores in sides.items()}
+        found["difference"]["log_score"] = gain
+        return found
 
     @cached_property
     def given_scores(self) -> dict[str, Estimate] | None:
         """As `scores`, for `given_fit`. They need test targets, since it has seen the rows of every fold."""
         if self.given_fit is None or self.n_folds or self.rows.y is None:
             return None
-        scores = self._row_scores(Predictions.of(self.given_fit, self.rows.features, self.rows.y), self.rows.y)
-        return {name: Estimate.of(rows) for name, rows in scores.items()}
+        predictions = Predictions.of(self.given_fit, self.given_fit.design.encoded(self.rows.features, self.rows.y))
+        return self._estimates(row_scores(predictions, self.rows.y, self.pool.over_rows))
+
+    @cached_property
+    def given_matters(self) -> bool:
+        """Whether `given_fit` predicts otherwise than `map_fit`, by a divergence of a hundredth of the tolerance."""
+        if self.given_fit is None:
+            return False
+        moves = self.given_fit.log_score(self.data) - self.map_fit.log_score(self.data)
+        return not np.square(moves).mean() / 2 < self.tolerance / 100
 
     @cached_property
     def gain_over_given(self) -> float | None:
@@ -164,6 +243,7 @@ class Comparison(Reported):
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
         headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
+        headline += " bounds scores_conflict held_out id_columns serial_correlation unjudged_classes"
         of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
         result: dict[str, Any] = {name: getattr(self, name) for name in headline.split()}
         result |= {
@@ -175,10 +255,13 @@ class Comparison(Reported):
             "n_dropped": self.data.n_dropped,
             N_HELD_OUT_DROPPED: self.options.get(N_HELD_OUT_DROPPED, 0),
             "n_judged": len(self.rows.gaps),
+            "dominant_rows": [str(label) for label in self.rows.labels[self.dominant_rows]],
             "judged_on": "folds" if self.n_folds else "test",
             "trials": [
                 {
-                    "gap": trial.gaps.rows.mean(),
+                    "gap": np.average(trial.gaps.rows, weights=trial.weights),
+                    "rival_gaps": trial.rival_gaps,
+                    "unseen": trial.unseen,
                     "status": trial.diagnostics.status,
                     "converged": trial.map_converged,
                 }

@@ -1,36 +1,29 @@
-"""Making pairs of fits and judging them, on test rows or on as many folds as the verdict needs."""
+"""Making a pair of fits, and judging it on held-out rows."""
 
-import dataclasses
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count
-from priorreg.comparison.folds import cut_folds, training_part
-from priorreg.comparison.gap import Gaps, measure_gaps
-from priorreg.comparison.judged import MOST_JUDGED, Predictions, Trial
-from priorreg.comparison.verdict import MARGIN, decide, pool
-from priorreg.data import Dataset
-from priorreg.errors import ImproperPosteriorError, InputError
-from priorreg.jobs import Progress, child_seed, run_jobs
-from priorreg.model.model import Model
+from priorreg.comparison.baseline import baseline_predictions
+from priorreg.comparison.estimates import MARGIN
+from priorreg.comparison.judged import Predictions, Trial, measure, thinned, with_doubts
+from priorreg.comparison.scores import score_error
+from priorreg.comparison.verdict import Measured, Pool
+from priorreg.data.splits import HeldOut, Split
+from priorreg.errors import InputError
+from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior, has_enough
-from priorreg.training.descent import train
+from priorreg.training.descent import descend_problem
 from priorreg.training.search import find_mode
 
-AUTO_FOLDS = 10
-#: Up to this many rows, every automatic fold is run. Above, folds are run until this many rows are judged.
-SMALL_TABLE, ENOUGH_ROWS = 300, 200
-#: The share of one posterior's budget that the automatic folds have between them, and that one may have.
-FOLDS_BUDGET, FOLD_BUDGET = 0.7, 0.5
+#: A linear model's fold is first judged with this many draws times rows, but with no fewer than `FEW_DRAWS`.
+FOLD_CELLS, FEW_DRAWS = 80_000, 96
 
 
 @dataclass(frozen=True)
@@ -49,94 +42,54 @@ class Pairing:
             if not isinstance(fit := self.fitter(problem.model, problem.data, seed=seed), MapFit):
                 raise InputError(f"fitter returned {type(fit).__name__}; return a MapFit, as `from_weights` does.")
             return fit
-        return train(problem.model, problem.data, method=self.fitter, seed=seed, progress=progress)
+        return descend_problem(problem, seed, method=self.fitter, progress=progress)
 
-    def is_settled(self, gaps: Gaps) -> bool:
+    def _is_settled(self, measured: Measured) -> bool:
         """Whether more draws could not move the verdict, or would hardly narrow its error."""
-        estimate = pool([gaps])
-        clear = abs(estimate.value - self.tolerance) > 2 * MARGIN * estimate.error
-        return clear or gaps.error < max(estimate.error / 3, self.tolerance / 100)
+        gap = Pool([measured]).gap
+        clear = abs(gap.value - self.tolerance) > 2 * MARGIN * gap.error
+        return clear or measured.gaps.error < max(gap.error / 3, self.tolerance / 100)
 
     def trial(
-        self,
-        problem: Problem,
-        fit: MapFit,
-        held_out: tuple[Array, Array, Array | None],
-        seed: int,
-        is_fold: bool,
-        progress: Progress | None = None,
+        self, problem: Problem, fit: MapFit, test: HeldOut, seed: int, is_fold: bool, progress: Progress | None = None
     ) -> tuple[Trial, Posterior]:
         """Sample the posterior until its gap from the point fit is settled on the held-out rows."""
-        labels, features, y = held_out
-        measured: dict[int, Gaps] = {}
+        rows, n_jobs = test.rows, self.settings.n_jobs
+        last: list[tuple[Posterior, Posterior, Measured]] = []
 
-        def gaps_of(posterior: Posterior) -> Gaps:
-            if posterior.n_draws not in measured:
-                measured[posterior.n_draws] = measure_gaps(fit, posterior, features, self.settings.n_jobs)
-            return measured[posterior.n_draws]
+        def judge(posterior: Posterior) -> tuple[Posterior, Measured]:
+            """The draws that were used, and their gaps. Judging many rows would cost more than a linear fit does."""
+            if not last or last[0][0] is not posterior:
+                few = max(FOLD_CELLS // rows.n_rows, FEW_DRAWS)
+                used = thinned(posterior, few) if is_fold and problem.design.is_linear else posterior
+                measured = measure(fit, used, test, n_jobs)
+                if used.n_draws < posterior.n_draws and measured.gaps.error > self.tolerance / 100:
+                    used, measured = posterior, measure(fit, posterior, test, n_jobs)
+                last[:] = [(posterior, used, measured)]
+            return last[0][1:]
 
         def enough(posterior: Posterior) -> bool:
-            measured.clear()
             converged = posterior.diagnostics.status == "converged" if is_fold else has_enough(posterior)
-            return converged and self.is_settled(gaps_of(posterior))
+            return converged and self._is_settled(judge(posterior)[1])
 
         posterior = draw_posterior(problem, self.settings, seed, progress, enough)
         with np.errstate(invalid="ignore" if posterior.diagnostics.status == "failed" else "warn"):
-            predictions = (Predictions.of(side, features, y) for side in (fit, posterior))
-            judged = (gaps_of(posterior), *predictions, fit.converged, posterior.diagnostics, posterior.work)
-        return Trial(labels, features, y, *judged), posterior  # type: ignore[arg-type]
+            used, measured = judge(posterior)
+            ours = Predictions.of(used, rows, test.labelled)
+            return Trial(
+                **vars(with_doubts(measured, fit, used, problem.data, test, n_jobs)),
+                labels=rows.row_labels,
+                features=rows.X,
+                y=rows.y if test.labelled else None,
+                map_predictions=Predictions.of(fit, rows, test.labelled),
+                posterior_predictions=ours,
+                map_converged=fit.converged,
+                diagnostics=posterior.diagnostics,
+                work=posterior.work,
+                baseline=baseline_predictions(problem, rows) if test.labelled else None,
+                score_error=0.0 if ours.log_score is None else score_error(used, test, ours.log_score),
+            ), posterior
 
-    def fold(self, model: Model, data: Dataset, rows: Array, seed: int) -> Trial:
-        """Nothing of the held-out targets reaches these fits: even the scaling and the starts are their own."""
-        problem = Problem(model, training_part(data, rows))
+    def fold(self, problem: Problem, split: Split, seed: int) -> Trial:
         fit = self.point_fit(problem, child_seed(seed, 0), None)
-        rows = rows[:: -(-len(rows) // MOST_JUDGED)]
-        held_out = data.row_labels[rows], data.X[rows], data.y[rows]
-        return self.trial(problem, fit, held_out, child_seed(seed, 1), is_fold=True)[0]
-
-
-def plan_folds(problem: Problem, folds: Any, settings: Settings, seed: int) -> tuple[list[Array], int]:
-    """The folds, and how many of them must be run. Each is checked before any fitting starts."""
-    data = problem.data
-    if isinstance(folds, str) and folds == "auto":
-        cut = cut_folds(data, min(AUTO_FOLDS, data.n_rows), seed)
-        n_needed = len(cut) if data.n_rows <= SMALL_TABLE else math.ceil(ENOUGH_ROWS / len(cut[0]))
-    else:
-        cut = cut_folds(data, count("folds", folds, 2), seed)
-        n_needed = len(cut)
-    for rows in cut if data.n_rows <= 100 * SMALL_TABLE else ():  # a long table's folds are like itself
-        try:
-            settings.check(Problem(problem.model, training_part(data, rows)))
-        except ImproperPosteriorError as error:
-            raise ImproperPosteriorError(f"Once a fold is held out: {error} Or give test rows.") from None
-    return cut, n_needed
-
-
-def run_folds(
-    pairing: Pairing,
-    problem: Problem,
-    cut: list[Array],
-    n_needed: int,
-    automatic: bool,
-    seed: int,
-    progress: Progress | None,
-) -> list[Trial]:
-    """The folds that must be run, and then more while the verdict is open and the budget allows."""
-    whole = pairing.settings
-    share = min(FOLDS_BUDGET / n_needed, FOLD_BUDGET if n_needed > 1 else 1.0) if automatic else FOLD_BUDGET
-    pairing = dataclasses.replace(pairing, settings=dataclasses.replace(whole, budget=whole.budget * share))
-    n_jobs = 1 if whole.backend == "pymc" or not problem.closed_form else whole.n_jobs
-    trials: list[Trial] = []
-    n_next = n_needed
-    while n_next:
-        indices = range(len(trials), len(trials) + n_next)
-        tasks = [(problem.model, problem.data, cut[k], child_seed(seed, k)) for k in indices]
-        trials += run_jobs(pairing.fold, tasks, n_jobs, progress, f"Refitting on {n_next} of {len(cut)} folds")
-        statuses = [trial.diagnostics.status for trial in trials]
-        _, reason = decide([trial.gaps for trial in trials], statuses, True, pairing.tolerance)
-        spent = sum(trial.work for trial in trials) + 1e-9
-        affordable = int((whole.budget * FOLDS_BUDGET - spent) / (spent / len(trials)))
-        cheap = is_exact(problem) and problem.n_rows <= 10 * SMALL_TABLE
-        wanted = len(cut) - len(trials) if cheap else 2 * (reason in ("near_tolerance", "wide_error"))
-        n_next = max(0, min(wanted, affordable, len(cut) - len(trials)))
-    return trials
+        return self.trial(problem, fit, split.judged, child_seed(seed, 1), is_fold=True)[0]

@@ -1,62 +1,161 @@
-"""From the gaps of the trials to a verdict, and from held-out scores to a winner."""
+"""From the gaps of the trials to bounds on the mean gap, and from those to a verdict."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.checks import positive
+from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
-from priorreg.comparison.row_errors import standard_error
+from priorreg.data import Dataset
 
-#: A conclusion needs this many standard errors.
-MARGIN = 2.0
-
-
-class Estimate(NamedTuple):
-    """A mean over rows, and its standard error."""
-
-    value: float
-    error: float
-
-    @classmethod
-    def of(cls, rows: Array) -> "Estimate":
-        return cls(float(rows.mean()), float(standard_error(rows)))
-
-    def side_of(self, threshold: float) -> int:
-        """1 if clearly above, -1 if clearly below, else 0."""
-        return (self.value - MARGIN * self.error > threshold) - (self.value + MARGIN * self.error < threshold)
+#: The default tolerance for an outcome that is at least as uncertain as a fair coin.
+TOLERANCE = 0.02
+#: The lower bound is the best of those with the rows' gaps capped at each of these quantiles.
+CAPS = (0.5, 0.75, 0.9, 0.97, 0.99, 1.0)
 
 
-def error_from_draws(parts: Sequence[Gaps]) -> float:
-    """The part of the mean gap's error that more draws would remove."""
-    sizes = np.array([len(part.rows) for part in parts])
-    return math.hypot(*(sizes / sizes.sum() * [part.error for part in parts]))
+def outcome_entropy(data: Dataset) -> float:
+    """In nats. A measurement's is infinite, as it can always be predicted more finely."""
+    if data.classes is None:
+        return math.inf
+    shares = np.unique(data.y, return_counts=True)[1] / data.n_rows
+    return float(-shares @ np.log(shares))
 
 
-def pool(parts: Sequence[Gaps]) -> Estimate:
-    """The mean gap, with its error over rows and draws. A single row is taken as the only one of interest."""
-    rows = np.concatenate([part.rows for part in parts])
-    over_rows = Estimate.of(rows).error if len(rows) > 1 else 0.0
-    error = math.hypot(over_rows, error_from_draws(parts))
-    if len(parts) > 1:  # each fold has fits of its own, which may have found other modes
-        error = max(error, Estimate.of(np.array([part.rows.mean() for part in parts])).error)
-    return Estimate(max(float(rows.mean()), 0.0), error)
+def choose_tolerance(given: float | None, data: Dataset) -> float:
+    """A rare event leaves little log score to gain or lose, so the default shrinks with the outcome's entropy."""
+    if given is not None:
+        return positive("tolerance", given)
+    return float(f"{TOLERANCE * min(1.0, outcome_entropy(data) / math.log(2)):.2g}")
 
 
-def decide(parts: Sequence[Gaps], statuses: Sequence[str], converged: bool, tolerance: float) -> tuple[str, str]:
-    """The verdict and, if it is "undecided", a code for the reason."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measured:
+    """The gaps of one pair of fits. `weights` and `units` are as for `HeldOut`.
+
+    Attributes:
+        rival_gaps: The mean gap of each point fit that is nearly tied with this one.
+        unseen: For each column that was constant in training and moves here, on how many rows it does.
+    """
+
+    gaps: Gaps
+    weights: Array | None = None
+    units: Array | None = None
+    rival_gaps: tuple[float, ...] = ()
+    unseen: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.gaps.rows)) if self.weights is None else self.weights
+
+
+class Pool:
+    """The gaps of several pairs of fits, each on rows of its own."""
+
+    def __init__(self, parts: Sequence[Measured]) -> None:
+        self.parts, self.rows = parts, np.concatenate([part.gaps.rows for part in parts])
+        weights = np.concatenate([part.row_weights for part in parts])
+        units = None if parts[0].units is None else np.concatenate([part.units for part in parts])
+        fits = np.repeat(np.arange(len(parts)), [len(part.gaps.rows) for part in parts])
+        self.over_rows, self._fits = Averaging(len(weights), weights, units), fits
+        #: Each part's share of the mean.
+        self.shares = np.bincount(fits, self.over_rows.shares)
+
+    def _error(self, rows: Array, draws: float) -> float:
+        """Over rows and draws, or over folds, whose fits may have found other modes. A lone row is all that matters."""
+        error = math.hypot(self.over_rows.error(rows) if len(rows) > 1 else 0.0, draws)
+        if len(self.parts) == 1:
+            return error
+        means = np.bincount(self._fits, self.over_rows.shares * rows) / self.shares
+        return max(error, float(Averaging(len(means)).error(means)))
+
+    @property
+    def error_from_draws(self) -> float:
+        """The part of the mean gap's error that more draws would remove."""
+        return math.hypot(*(self.shares * [part.gaps.error for part in self.parts]))
+
+    @cached_property
+    def _choices(self) -> list[Array]:
+        """For each part, the mean gap of its point fit and of each rival."""
+        return [np.append(np.average(p.gaps.rows, weights=p.row_weights), p.rival_gaps) for p in self.parts]
+
+    @cached_property
+    def gap(self) -> Estimate:
+        """The mean, with its error over rows, draws and the choice among rival fits."""
+        rivals = self.shares * [gaps.std(ddof=1) if len(gaps) > 1 else 0.0 for gaps in self._choices]
+        error = math.hypot(self._error(self.rows, self.error_from_draws), *rivals)
+        return Estimate(max(float(self.over_rows.mean(self.rows)), 0.0), error)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """On the mean of a skewed quantity that is never negative.
+
+        Capping the rows can only lower their mean, so a few large ones cannot drag the lower bound down. Rows that
+        were not seen can only raise it much, so the upper bound stretches as it would on a log scale.
+        """
+        value, draws, margin = self.gap.value, self.error_from_draws, self.over_rows.margin
+        error = self._error(self.rows, draws)
+        if not math.isfinite(value + error):
+            return 0.0, math.inf
+        # The draws' error is taken on a log scale too, so that it never reaches zero.
+        low, relative = 0.0, -math.expm1(-margin * draws / value) / margin if value else 0.0
+        for cap in np.quantile(self.rows, CAPS):
+            capped = np.minimum(self.rows, cap)
+            mean = float(self.over_rows.mean(capped))
+            low = max(low, mean - margin * self._error(capped, relative * mean))
+        scale = max(value, error)
+        return low, value + (scale * math.expm1(margin * error / scale) if scale else 0.0)
+
+    def rivals_cross(self, side: int, tolerance: float) -> bool:
+        """Whether other choices among nearly tied fits would put the gap on the other side of the tolerance."""
+        return any(part.rival_gaps for part in self.parts) and (
+            self.shares @ [(side * gaps).min() for gaps in self._choices] <= side * tolerance
+        )
+
+    def chains_cross(self, side: int, tolerance: float) -> bool:
+        chains = np.array([part.gaps.chains for part in self.parts])
+        # Chains' gaps are plain means over rows, so they are moved as weighting moves the pooled gap.
+        moves = [gaps[0] - part.gaps.rows.mean() for gaps, part in zip(self._choices, self.parts, strict=True)]
+        return bool((np.sign(self.shares @ (chains + np.c_[moves]) - tolerance) != side).any())
+
+    @property
+    def share_unseen(self) -> float:
+        """Roughly, of the rows."""
+        return sum(sum(part.unseen.values()) for part in self.parts) / len(self.rows)
+
+
+def side_of(bounds: tuple[float, float], tolerance: float) -> int:
+    """1 if the gap is clearly above the tolerance, -1 if it is clearly below, else 0."""
+    return (bounds[0] > tolerance) - (bounds[1] < tolerance)
+
+
+def decide(
+    pool: Pool, bounds: tuple[float, float], statuses: Sequence[str], converged: bool, tolerance: float, on_folds: bool
+) -> tuple[str, str]:
+    """The verdict and, if it is "undecided", a code for the reason. `bounds` are those of the fit that is judged."""
     if "failed" in statuses:
         return "undecided", "posterior_failed"
     if not converged:
         return "undecided", "map_unconverged"
-    gap = pool(parts)
-    side = gap.side_of(tolerance)
+    side = side_of(bounds, tolerance)
+    # The gap of such a row depends on the column's units alone. On folds the final fit has seen them, so a few pass.
+    if side < 0 and pool.share_unseen > (tolerance if on_folds else 0):
+        return "undecided", "unseen_values"
     if not side:
-        return "undecided", "wide_error" if gap.error > tolerance else "near_tolerance"
-    if "approximate" in statuses:
-        chains = np.average([part.chains for part in parts], axis=0, weights=[len(part.rows) for part in parts])
-        if (np.sign(chains - tolerance) != side).any():
+        return "undecided", "wide_error" if pool.gap.error > tolerance else "near_tolerance"
+    if side * (pool.gap.value - tolerance) > 0:  # else it is the user's own weights that decide
+        if pool.rivals_cross(side, tolerance):
+            return "undecided", "rival_fits"
+        if "approximate" in statuses and pool.chains_cross(side, tolerance):
             return "undecided", "chains_disagree"
     return "differ" if side > 0 else "agree", ""
+
+
+def allowing_for_size(bounds: tuple[float, float], share: float) -> tuple[float, float]:
+    """For a fit to all rows, from folds that were fitted to this share of them. A gap can fall as 1 / rows²."""
+    return bounds[0] * share**2, bounds[1]

@@ -3,7 +3,8 @@
 from functools import wraps
 from typing import Any
 
-from priorreg.interop.from_sklearn import fit_if_estimator
+from priorreg.data.groups import split_off
+from priorreg.interop.compare import as_fit
 from priorreg.results.map_fit import MapFit
 from priorreg.studies.compare_priors import compare_priors as compare_priors_of_model
 from priorreg.studies.overfitting import trace_overfitting as trace_model
@@ -14,8 +15,12 @@ from priorreg.studies.sweep_result import Sweep
 
 
 def _implied(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:
-    model = fit_if_estimator(model, X, y, options.get("drop_missing", False))
-    return model.given_model if isinstance(model, MapFit) else model
+    model = as_fit(model, X, y, options)
+    if not isinstance(model, MapFit):
+        return model
+    if isinstance(groups := options.get("groups"), str) and groups in model.design.columns.names:
+        options["groups"] = split_off(X, groups, keep=True)[1]  # the fit has it as a feature, so it stays one
+    return model.given_model
 
 
 @wraps(sweep_model, assigned=("__doc__",))

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+from priorreg.advice import Argument, Either, advise
 from priorreg.comparison.result import Comparison
 from priorreg.reporting.formats import counted, number
 from priorreg.results.diagnostics import Finding
@@ -11,6 +12,8 @@ from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
 OUTCOMES = ("problem", "not checked", "pass")
+SEARCH_LONGER = advise("Raise {}, or narrow the prior.", Argument("budget"))
+TRAIN_ON = advise("{}.", Either("Train on, or use `fit_map`", "Use `--fitter search`"))
 STATUS_MEANINGS = {
     "converged": "",
     "approximate": " Read them as a pool of local posteriors.",
@@ -25,10 +28,10 @@ def mode_findings(fit: MapFit) -> list[Finding]:
     objective = f"objective {number(fit.objective, 6)}; {how}"
     if not fit.converged:
         left = f", with about {number(fit.excess, 2)} nats left to gain" if math.isfinite(fit.excess) else ""
-        advice = "Raise `budget`, or narrow the prior." if fit.method == "search" else "Train on, or use `fit_map`."
+        advice: str = SEARCH_LONGER if fit.method == "search" else TRAIN_ON
         return [Finding("mode", "problem", f"The penalised fit has not converged{left}: {objective}.", advice)]
     lonely = fit.n_best == 1 < fit.n_starts
-    advice = "A better mode may exist; a higher `budget` tries more starts." if lonely else ""
+    advice = advise("A better mode may exist; a higher {} tries more starts.", Argument("budget")) if lonely else ""
     return [Finding("mode", "pass", f"The penalised fit converged: {objective}.", advice)]
 
 
@@ -52,7 +55,7 @@ def _fold_findings(result: Comparison) -> list[Finding]:
     trials, findings = result.trials, []
     if n_short := sum(not trial.map_converged for trial in trials):
         message = f"The penalised fit did not converge in {n_short} of {counted(len(trials), 'fold')}."
-        findings.append(Finding("fold_modes", "problem", message, "Raise `budget`, or narrow the prior."))
+        findings.append(Finding("fold_modes", "problem", message, SEARCH_LONGER))
     statuses = Counter(trial.diagnostics.status for trial in trials)
     tally = ", ".join(f"{statuses[status]} {status}" for status in STATUS_MEANINGS if statuses[status])
     outcome = "pass" if set(statuses) == {"converged"} else "problem"
@@ -64,7 +67,7 @@ def _fold_findings(result: Comparison) -> list[Finding]:
                 kinds.setdefault(found.code, []).append(found)
     for first, *rest in kinds.values():
         where = f"In one fold, with {len(rest)} more like it" if rest else "In one fold"
-        findings.append(replace(first, message=f"{where}: {first.message}"))
+        findings.append(replace(first, message=f"{where}: " + first.message))
     return findings
 
 

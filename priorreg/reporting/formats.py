@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.comparison.verdict import Estimate
+from priorreg.comparison.estimates import Estimate
 
 MISSING = "n/a"
 

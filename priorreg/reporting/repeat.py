@@ -1,7 +1,6 @@
 """Python that repeats a result."""
 
 import dataclasses
-import re
 from typing import Any
 
 import numpy as np
@@ -53,14 +52,13 @@ class Source:
         return "model = pr.Model(\n" + "".join(f"    {argument},\n" for argument in self.arguments(model)) + ")"
 
     def options(self, options: dict[str, Any]) -> list[str]:
-        """A result records NumPy's integers by their reprs, and a user's objects by a text."""
+        """A result records a user's objects by a word."""
         spelled = []
         for name, value in options.items():
             if name in ROW_FACTS:
                 continue
-            if isinstance(value, str) and (digits := re.fullmatch(r"np\.\w+\(([\d.e+-]+|True|False)\)", value)):
-                spelled.append(f"{name}={digits[1]}")
-            elif isinstance(value, str) and name != "backend" and value not in FITTERS:
+            is_word = name == "backend" or value in FITTERS or (name == "groups" and value != "given")
+            if isinstance(value, str) and not is_word:
                 spelled.append(f"{name}={self.need(name)}")
             else:
                 spelled.append(f"{name}={self.of(value)}")

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, advise
 from priorreg.reporting.formats import MISSING, aligned, counted, number, span, with_error
 from priorreg.reporting.library_words import library_lines
 from priorreg.reporting.model_words import dropped_rows, model_sentence, prior_parts
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
+from priorreg.reporting.verdict_words import folds_of
 from priorreg.results.map_fit import MapFit
 from priorreg.studies.overfitting_result import Overfitting
 from priorreg.studies.prior_table import Line, PriorTable
@@ -34,7 +36,7 @@ def sweep_headline(sweep: Sweep) -> Section:
         f"A larger one is a {'stronger' if sweep.larger_is_stronger else 'weaker'} penalty."
     )
     if choice is None:
-        advice = Labelled("Next", "Give `folds`, or sample the posterior, to judge them.")
+        advice = Labelled("Next", advise("Give {}, or sample the posterior, to judge them.", Argument("folds")))
         return Section(f"No {quantity} was chosen", [Labelled("Tried", tried), advice, *sweep.notes])
     if choice.low == choice.high:
         title, step = f"The best {quantity} tried is {number(choice.best)}", "Use it, or try values close to it."
@@ -71,7 +73,7 @@ def sweep_table(sweep: Sweep) -> list[Part]:
     columns["Live nodes" if sweep.model.function.hidden else "Non-zero"] = [f"{n:,}" for n in size]
     labels, choice = [number(value) for value in sweep.values], sweep.choice
     text = f"Errors are the {sweep.error_name}"
-    text += f"; CV is the penalised fit's over {counted(sweep.n_folds, 'fold')}" * ("CV" in columns)
+    text += f"; CV is the penalised fit's over {folds_of(sweep.n_folds, sweep.held_out)}" * ("CV" in columns)
     text += "; LOO is the posterior's, leaving out one row at a time" * ("LOO" in columns) + "."
     if choice:
         labels = [label + "*" * int(tied) for label, tied in zip(labels, choice.plausible, strict=True)]
@@ -98,7 +100,7 @@ def line_name(line: Line) -> str:
 def priors_headline(table: PriorTable) -> Section:
     """The best fit, and how many others the held-out rows cannot tell from it."""
     n_tied, n_others = sum(line.tied for line in table.lines) - 1, len(table.lines) - 1
-    rows = f"held-out rows in {table.n_folds} folds" if table.n_folds else "test rows"
+    rows = f"held-out rows in {folds_of(table.n_folds, table.held_out)}" if table.n_folds else "test rows"
     text = f"The highest log score on {table.n_judged:,} {rows} is that of {line_name(table.best)}."
     if n_tied:
         title = "No one fit is clearly the best"
@@ -108,7 +110,7 @@ def priors_headline(table: PriorTable) -> Section:
         title, step = f"The best is {line_name(table.best)}", "Use that prior and that fit."
         text += " It leads every other by more than two standard errors."
     if any(line.status != "converged" for line in table.lines):
-        step += " Scores marked approximate or unconverged are rough; raise `budget`."
+        step += advise(" Scores marked approximate or unconverged are rough; raise {}.", Argument("budget"))
     return Section(title, [text, Labelled("Next", step), *table.notes, *dropped_rows(table)])
 
 

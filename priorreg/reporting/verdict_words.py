@@ -1,38 +1,57 @@
 """The verdict in plain words, and the held-out evidence behind it."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
-from priorreg.comparison.judged import MOST_JUDGED
+from priorreg.advice import Argument, Either, advise, sentences
+from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.record import ROW_UNIT
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.verdict import Estimate, error_from_draws
+from priorreg.comparison.screening import MOST_JUDGED
+from priorreg.comparison.verdict import side_of
+from priorreg.data.names import listing
 from priorreg.reporting.formats import beside, counted, number, row_label, with_error
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
+from priorreg.results.diagnostics import Finding
 
 HEADLINES = {
     "agree": "The penalised fit and the posterior agree",
     "differ": "The penalised fit and the posterior differ",
     "undecided": "It is undecided whether the posterior changes the predictions",
 }
+BUDGET, GROUPS, TEST = Argument("budget"), Argument("groups"), Argument("test")
 #: Why a verdict is undecided, and what would decide it.
 REASONS = {
     "near_tolerance": (
-        "The gap is within two standard errors of the tolerance.",
+        "The tolerance lies within the range that the gap could have.",
         "If a gap of this size would not matter to you, keep the penalised fit.",
     ),
     "wide_error": (
         "The gap's error is larger than the tolerance, as a few rows, folds or chains carry most of it.",
         "Look at the rows with the largest gaps: the fits may differ greatly there and agree elsewhere.",
     ),
+    "rival_fits": (
+        "Several penalised fits are nearly tied, and their gaps fall on both sides of the tolerance.",
+        "Fix the learned values, by giving the prior an sd or a strength, or predict with the posterior.",
+    ),
+    "unseen_values": (
+        "A column that was constant in training moves in the judged rows, and the data say nothing of its effect.",
+        "Train on rows where that column varies, or judge rows where it does not.",
+    ),
     "chains_disagree": (
         "The chains have not converged, and their own gaps fall on both sides of the tolerance.",
-        "Raise `budget`, or try a smaller network or a narrower prior.",
+        advise("Raise {}, or try a smaller network or a narrower prior.", BUDGET),
     ),
     "map_unconverged": (
         "A penalised fit stopped short of a mode, so the gap may only reflect unfinished training.",
-        'Train for longer, or use `fitter="search"` with a higher `budget` or a narrower prior.',
+        advise(
+            "{} {} with a higher {} or a narrower prior.",
+            Either("Train for longer, or use", "Use"),
+            Argument("fitter", '"search"', "search"),
+            BUDGET,
+        ),
     ),
     "posterior_failed": (
         "Sampling failed, so the fits cannot be compared.",
@@ -52,20 +71,30 @@ SCORE_NAMES = {
 }
 
 
+def folds_of(n_folds: int, held_out: str) -> str:
+    """So many folds, and what each keeps together."""
+    kinds = {"groups": " of whole groups", "copies": " that keep copies of a row together", "splits": " of your own"}
+    return counted(n_folds, "fold") + kinds.get(held_out, "")
+
+
 def judged_on(result: Comparison) -> str:
-    n_rows = len(result.rows.gaps)
+    n_rows, n_run = len(result.rows.gaps), len(result.trials)
+    groups = f" from {counted(result.pool.over_rows.n_units, 'group')}" * (result.held_out == "groups")
     if not result.n_folds:
-        return counted(n_rows, "test row")
-    return f"{counted(n_rows, 'held-out row')} in {len(result.trials)} of {counted(result.n_folds, 'fold')}"
+        return counted(n_rows, "test row") + groups
+    some = f"{n_run} of " * (n_run < result.n_folds)
+    return f"{counted(n_rows, 'held-out row')}{groups} in {some}{folds_of(result.n_folds, result.held_out)}"
 
 
 def _gap(result: Comparison) -> str:
-    gap = Estimate(result.gap, result.gap_error)
-    side = ("not clearly above or below", "above", "below")[gap.side_of(result.tolerance)]
-    return (
-        f"{with_error(gap)} nats a row, {side} the tolerance of {number(result.tolerance)}. "
-        "If the model is right, that is the log score you lose by using the penalised fit."
-    )
+    side, (low, high) = side_of(result.bounds, result.tolerance), result.bounds
+    against = f"{('not clearly above or below', 'above', 'below')[side]} the tolerance of {number(result.tolerance)}"
+    gap, reach = result.pool.gap, f"{number(max(low, 0), 2)} to {number(high, 2)}"
+    meaning = "If the model is right, that is the log score you lose by using"
+    if result.given_matters:
+        return f"{reach} nats a row, {against}. {meaning} your weights. For the mode it is {with_error(gap)}."
+    could = f" It could be from {reach}." * (not side or side != gap.side_of(result.tolerance))
+    return f"{with_error(gap)} nats a row, {against}. {meaning} the penalised fit.{could}"
 
 
 def _change(result: Comparison) -> str:
@@ -77,15 +106,37 @@ def _change(result: Comparison) -> str:
     )
 
 
-def _better(result: Comparison) -> str:
-    gain = result.log_score_gain
-    if gain is None:
-        return "Not known, since the test rows came without targets."
-    if result.better == "undecided":
-        return f"Neither clearly. The posterior's held-out log score minus the penalised fit's is {with_error(gain)}."
-    winner = POSTERIOR if result.better == "posterior" else MODE
+def _log_score_lead(result: Comparison, gain: Estimate) -> str:
     lead = with_error(Estimate(abs(gain.value), gain.error))
-    return f"The {winner.lower()}. Its held-out log score is higher by {lead} nats a row."
+    if result.better != "undecided":
+        winner = POSTERIOR if result.better == "posterior" else MODE
+        return f"The {winner.lower()}. Its held-out log score is higher by {lead} nats a row."
+    if gain.side_of(0.0) and abs(gain.value) <= result.least_gain:
+        return f"Neither. Their held-out log scores differ by a trivial {lead} nats a row."
+    if gain.side_of(0.0) and result.recalibrated:
+        sd, fair = result.recalibrated
+        return (
+            f"Neither clearly. The posterior's held-out log score is higher by {lead} nats a row, but by "
+            f"{with_error(fair)} once the penalised fit takes its noise sd, {number(sd)}, from its held-out errors."
+        )
+    return f"Neither clearly. The posterior's held-out log score minus the penalised fit's is {with_error(gain)}."
+
+
+def _better(result: Comparison) -> str:
+    gain, scores = result.log_score_gain, result.scores
+    if gain is None or scores is None:
+        return "Not known, since the test rows came without targets."
+    text = _log_score_lead(result, gain)
+    if result.scores_conflict:
+        errors = [
+            number(error) for error in sorted(next(iter(scores[side].values())).value for side in ("map", "posterior"))
+        ]
+        lower = MODE if gain.value > 0 else POSTERIOR
+        text += f" The {lower.lower()} has the lower error, though: {errors[0]} against {errors[1]}."
+    best = max(scores[side]["log_score"].value for side in ("map", "posterior"))
+    if "baseline" in scores and scores["baseline"]["log_score"].value > best:
+        text += " A model with no features scores higher than both."
+    return text
 
 
 def _trust(result: Comparison) -> str:
@@ -100,73 +151,120 @@ def _trust(result: Comparison) -> str:
 
 
 def _more_rows(result: Comparison) -> str:
-    if len(result.trials) < result.n_folds:
-        return f"judge more rows with `folds={result.n_folds}`"
     if len(result.rows.gaps) >= MOST_JUDGED:
         return ""
-    return f"give {'plenty of' if result.n_folds else 'more'} `test` rows, which need no targets"
+    if len(result.trials) < result.n_folds:
+        return advise("judge more rows with {}", Argument("folds", str(result.n_folds)))
+    return advise("give {} {} rows, which need no targets", "plenty of" if result.n_folds else "more", TEST)
 
 
 def _more_evidence(result: Comparison) -> str:
     """What would narrow the gap's error, which depends on where it comes from."""
-    of_draws, whole = error_from_draws([trial.gaps for trial in result.trials]) ** 2, result.gap_error**2
+    of_draws, whole = result.pool.error_from_draws**2, result.gap_error**2
     fixed_draws = result.posterior.route == "exact" or "draws" in result.options
-    draws, rows = f"raise `{'draws' if fixed_draws else 'budget'}`", _more_rows(result)
+    draws, rows = advise("raise {}", Argument("draws") if fixed_draws else BUDGET), _more_rows(result)
     if of_draws < NOTABLE_SHARE * whole:
         spread = "rows and folds" if len(result.trials) > 1 else "rows"
         cause = f"The error comes from the spread over {spread}, so more draws would not help"
-        return f"{cause}; to settle it, {rows}." if rows else f"{cause}, and no more rows can be judged."
+        return advise("{}; to settle it, {}.", cause, rows) if rows else f"{cause}, and no more rows can be judged."
     if rows and of_draws < (1 - NOTABLE_SHARE) * whole:
-        return f"The error comes from both the rows and the draws; to settle it, {rows}, and {draws}."
-    return f"The error comes largely from the draws; to settle it, {draws}."
+        return advise("The error comes from both the rows and the draws; to settle it, {}, and {}.", rows, draws)
+    return advise("The error comes largely from the draws; to settle it, {}.", draws)
+
+
+def _after_differing(result: Comparison) -> str:
+    gain = result.log_score_gain
+    if result.given_matters and result.gap < result.tolerance:
+        return "Refit: the mode of this model is close to its posterior, and your weights are not."
+    if result.better == "map":
+        return "Keep the penalised fit for now, and revisit the prior: a posterior that loses suggests a poor one."
+    if result.better == "posterior":
+        return "Predict with the posterior" + (
+            " if you need probabilities, and with the penalised fit for the least error."
+            if result.scores_conflict
+            else "."
+        )
+    if gain is None:
+        return "Prefer the posterior if you believe the prior. Give held-out targets to see which predicts better."
+    if result.recalibrated and gain.side_of(0.0) > 0 and gain.value > result.least_gain:
+        keep = f"the penalised fit with a noise sd of {number(result.recalibrated[0])}"
+        if result.scores_conflict or result.recalibrated[1].side_of(0.0) < 0:
+            return f"Use {keep}, and revisit the prior: a posterior that loses suggests a poor one."
+        return f"Predict with the posterior, or use {keep}: its own intervals are the wrong width."
+    return "Prefer the posterior if you believe the prior. More held-out rows would show which predicts better."
 
 
 def _next_step(result: Comparison) -> str:
     if result.reason in ("near_tolerance", "wide_error"):
-        step = f"{_more_evidence(result)} {REASONS[result.reason][1]}"
+        step: str = sentences(_more_evidence(result), REASONS[result.reason][1])
+    elif result.reason == "map_unconverged" and math.isinf(result.map_fit.excess) and result.map_fit.notes:
+        step = "Narrow the prior: more training would not help, for the reason given under Model."
     elif result.reason:
         step = REASONS[result.reason][1]
     elif result.verdict == "agree":
         step = "Keep the penalised fit: it is cheaper, and predicts much the same on rows like these."
-    elif result.better == "map":
-        step = "Keep the penalised fit for now, and revisit the prior: a posterior that loses suggests a poor one."
-    elif result.better == "posterior":
-        step = "Predict with the posterior."
-    elif result.better is None:
-        step = "Prefer the posterior if you believe the prior. Give held-out targets to see which predicts better."
     else:
-        step = "Prefer the posterior if you believe the prior. More held-out rows would show which predicts better."
+        step = _after_differing(result)
     doubted = any(finding.outcome == "problem" for finding in result.prior_findings)
     return step + " Checks has a finding on the prior, too." * doubted
 
 
+def row_findings(result: Comparison) -> list[Finding]:
+    """What the verdict depends on in the rows themselves. These stand beside it."""
+    found = []
+    if len(few := result.dominant_rows) and result.verdict != "agree" and not result.has_failed:
+        unit = result.options.get(ROW_UNIT) or "row"
+        names = f"{unit}{'s' * (len(few) > 1)} {', '.join(map(row_label, result.rows.labels[few]))}"
+        share = min(result.gap_shares[few].sum(), 0.999)
+        message = f"{share:.1%} of the gap comes from {names}."
+        found.append(Finding("dominant_rows", "problem", message, "Check for a mistyped or extreme value."))
+    if result.reason == "unseen_values" or not result.n_folds:
+        for name, n_rows in sum((Counter(trial.unseen) for trial in result.trials), Counter()).most_common(3):
+            message = f"{name!r} is constant in training but not in {counted(n_rows, 'judged row')}."
+            found.append(Finding("unseen_values", "problem", message, "Its effect there is the prior's alone."))
+    asked = "Rows were held out at random, so this verdict and its scores are for new rows"
+    if ids := result.id_columns:
+        subject = f"{listing(ids, 3)} {'repeats' if len(ids) == 1 else 'repeat'} like an identifier"
+        message = f"{subject}. {asked} with values of {'it' if len(ids) == 1 else 'them'} that were seen in training."
+        found.append(
+            Finding("repeated_ids", "problem", message, advise("For new ones, name the column as {}.", GROUPS))
+        )
+    if result.serial_correlation is not None:
+        message = f"Neighbouring rows have like errors (correlation {result.serial_correlation:.2f}). "
+        message += f"{asked} that lie among the known ones."
+        in_time = Either("`folds=TimeSeriesSplit()`", "`--time`")
+        advice = advise("For new subjects or sites give {}, and for later rows {}.", GROUPS, in_time)
+        found.append(Finding("ordered_rows", "problem", message, advice))
+    return found
+
+
 def _fit_in_their_place(result: Comparison, excess: float) -> str:
-    """Which fit the verdict is about, how it was found, and how much better it is than the given weights."""
+    """Which fit stands beside the given weights, how it was found, and how much better it is than the given weights."""
     fit, gain = result.map_fit, result.gain_over_given
     known = gain is not None and math.isfinite(gain)
     lead = f", whose log posterior is {number(abs(gain))} nats {'lower' if gain < 0 else 'higher'}" if known else ""  # type: ignore[arg-type, operator]
     if result.options.get("fitter", "search") != "search":
-        return f"The verdict is about another fit, made afresh by your `fitter`{lead}."
+        return advise("The penalised fit here was made afresh by your {}{}.", Argument("fitter"), lead)
     if fit.n_starts == 1:
-        return f"The verdict is about the penalised fit found from them{lead}."
+        return f"The penalised fit here is the mode found from them{lead}."
     search = f"the best fit from them and {counted(fit.n_starts - 1, 'other start')}{lead}"
     if not known or not math.isfinite(excess):
-        return f"The verdict is about {search}."
+        return f"The penalised fit here is {search}."
     nearby = f"Descending from them gains about {number(excess, 2)} nats of log posterior."
     if gain <= excess + SAME_BASIN:  # type: ignore[operator]
-        return f"{nearby} The verdict is about {search}; the other starts added little."
-    return f"{nearby} The verdict is about a different network: {search}."
+        return f"{nearby} The penalised fit here is {search}; the other starts added little."
+    return f"{nearby} The penalised fit here is a different network: {search}."
 
 
 def _given_weights(result: Comparison) -> list[Part]:
-    if result.given_fit is None:
+    if result.given_fit is None or not result.given_matters:
         return []
-    text = f"They are not a mode. {_fit_in_their_place(result, result.given_fit.excess)}"
+    text = "They are not a mode, and the verdict is about them. " + _fit_in_their_place(result, result.given_fit.excess)
     if result.given_gap is not None and not result.has_failed:
         rows = "training" if result.n_folds else "test"
         text += f" Your weights' own gap is {with_error(result.given_gap)} nats a row, on the {rows} rows."
     if result.given_scores is None:
-        text += " To score them too, give `test` rows with targets."
+        text += advise(" To score them too, give {} rows with targets.", TEST)
     else:
         text += " Their held-out scores have a column of their own."
     return [Labelled(GIVEN, text)]
@@ -177,7 +275,10 @@ def verdict_section(result: Comparison) -> Section:
     measures = {} if result.has_failed else {"Gap": _gap, "Change": _change, "Better": _better}
     lines = measures | {"Why" if result.reason else "Trust": _trust, "Next": _next_step}
     parts = [Labelled(label, say(result)) for label, say in lines.items()]
-    return Section(HEADLINES[result.verdict], [*parts, *_given_weights(result)], result.verdict)
+    title = HEADLINES[result.verdict] + "; the scores point opposite ways" * result.scores_conflict
+    if result.given_matters:
+        title = title.replace(f"The {MODE.lower()}", GIVEN)
+    return Section(title, [*parts, *_given_weights(result), *row_findings(result)], result.verdict)
 
 
 def score_table(result: Comparison) -> list[Part]:
@@ -186,16 +287,21 @@ def score_table(result: Comparison) -> list[Part]:
         return []
     sides = {"map": MODE} | ({} if result.has_failed else {"posterior": POSTERIOR, "difference": "Difference"})
     scores = result.scores
-    if result.given_scores is not None:
+    sides |= {"baseline": "No features"} if "baseline" in scores else {}
+    if result.given_scores is not None and result.given_matters:
         sides, scores = {"given": GIVEN} | sides, scores | {"given": result.given_scores}
     rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
-    return [Table(["Mean ± error", *sides.values()], rows)]
+    parts: list[Part] = [Table(["Mean ± error", *sides.values()], rows)]
+    if absent := result.unjudged_classes:
+        why = "could be held out" if len(result.trials) == result.n_folds else "is among the judged rows"
+        parts.append(f"No member of the class {listing(absent)} {why}, so these scores say nothing of it.")
+    return parts
 
 
 def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
     """The rows that carry most of the gap."""
     rows, classes, target = result.rows, result.data.classes, result.data.target
-    gaps = np.maximum(rows.gaps, 0)
+    gaps = result.gap_shares
     order, total = np.argsort(-gaps, kind="stable"), gaps.sum()
     if not total > 0:
         return ["No judged row shows a gap."]

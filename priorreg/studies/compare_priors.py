@@ -3,21 +3,22 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from priorreg.arrays import Array
-from priorreg.checks import count, function_or_none, positive, seed_or_fresh
-from priorreg.comparison.folds import at_most, cut_folds, training_part
-from priorreg.comparison.gap import Gaps, measure_gaps
-from priorreg.comparison.judged import MOST_JUDGED, Predictions
+from priorreg.checks import count, function_or_none, seed_or_fresh
+from priorreg.comparison.evaluate import check_splits, evaluate
+from priorreg.comparison.folds import training_share
+from priorreg.comparison.inputs import given_split, read_rows, refuse_both
+from priorreg.comparison.judged import Predictions, join, measure, with_doubts
 from priorreg.comparison.record import changed_options, dropped_held_out
-from priorreg.comparison.verdict import decide, pool
-from priorreg.data import Dataset
+from priorreg.comparison.screening import MOST_JUDGED, sampled
+from priorreg.comparison.verdict import Measured, Pool, allowing_for_size, choose_tolerance, decide
+from priorreg.data.splits import Split
 from priorreg.errors import ImproperPosteriorError, InputError
-from priorreg.jobs import Progress, child_seed, run_jobs
-from priorreg.model.held_out import labelled_rows
+from priorreg.jobs import Progress, child_seed
 from priorreg.model.model import Model, dataset_for
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
@@ -29,7 +30,7 @@ from priorreg.studies.variants import with_prior
 from priorreg.training.search import find_mode
 
 #: The share of the budget that a fold's posterior has.
-FOLD_BUDGET = 0.25
+TABLE_FOLD_BUDGET = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,46 +39,42 @@ class _Pair:
     posterior: Posterior | None
     statuses: dict[str, str]
     predictions: dict[str, Predictions]
-    gaps: Gaps | None
+    measured: Measured | None
 
 
 def _fit_pair(
-    model: Model,
-    data: Dataset,
-    fold: Array | None,
-    judged: Dataset | None,
-    settings: Settings,
-    sampled: bool,
-    starts: int | None,
-    seed: int,
+    settings: Settings, starts: int | None, point_only: list[Model], problem: Problem, split: Split, seed: int
 ) -> _Pair:
-    problem = Problem(model, data if fold is None else training_part(data, fold))
-    fit = find_mode(problem, seed, starts=starts, budget=settings.budget, n_jobs=1)
+    fit, test, is_fold = (
+        find_mode(problem, seed, starts=starts, budget=settings.budget, n_jobs=1),
+        split.test,
+        split.train is not None,
+    )
     statuses, predictions = {"map": "converged" if fit.converged else "unconverged"}, {}
-    posterior = gaps = None
-    if sampled:
-        share = dataclasses.replace(settings, budget=settings.budget * (1 if fold is None else FOLD_BUDGET))
+    posterior = measured = None
+    if problem.model not in point_only:
+        share = dataclasses.replace(settings, budget=settings.budget * (TABLE_FOLD_BUDGET if is_fold else 1))
         posterior = draw_posterior(problem, share, seed)
         statuses["posterior"] = posterior.diagnostics.status
-    if judged is not None:
-        predictions["map"] = Predictions.of(fit, judged.X, judged.y)
+    if test is not None:
+        predictions["map"] = Predictions.of(fit, test.rows)
         if posterior and statuses["posterior"] != "failed":
-            predictions["posterior"] = Predictions.of(posterior, judged.X, judged.y)
-            gaps = measure_gaps(fit, posterior, judged.X, 1)
-    return _Pair(fit, posterior if fold is None else None, statuses, predictions, gaps)
+            predictions["posterior"] = Predictions.of(posterior, test.rows)
+            measured = with_doubts(measure(fit, posterior, test, 1), fit, posterior, problem.data, test, 1)
+    return _Pair(fit, None if is_fold else posterior, statuses, predictions, measured)
 
 
-def _entry(name: str, model: Model, pairs: list[_Pair], tolerance: float) -> Entry:
+def _entry(name: str, model: Model, pairs: list[_Pair], tolerance: float, share: float) -> Entry:
     whole, judged = pairs[0], [pair for pair in pairs if pair.predictions]
     worst_first = ("failed", "approximate", "unconverged", "converged").index
     statuses = {fit: min((pair.statuses[fit] for pair in judged), key=worst_first) for fit in whole.statuses}
     usable = [fit for fit, status in statuses.items() if status != "failed"]
     predictions = {fit: Predictions.joined([pair.predictions[fit] for pair in judged]) for fit in usable}
-    gap = verdict = None
-    if whole.posterior:
-        gaps = [pair.gaps for pair in judged if pair.gaps]
-        verdict = decide(gaps, [statuses["posterior"]], statuses["map"] == "converged", tolerance)[0]
-        gap = pool(gaps) if "posterior" in usable else None
+    gap, verdict = None, "undecided" if whole.posterior else None
+    if "posterior" in usable:
+        pool, converged = Pool([pair.measured for pair in judged if pair.measured]), statuses["map"] == "converged"
+        gap, bounds = pool.gap, allowing_for_size(pool.bounds, share)
+        verdict = decide(pool, bounds, [statuses["posterior"]], converged, tolerance, len(pairs) > 1)[0]
     return Entry(name, model, whole.fit, whole.posterior, gap, verdict, predictions, statuses)
 
 
@@ -98,9 +95,10 @@ def compare_priors(
     *,
     priors: Any,
     test: tuple[Any, Any] | None = None,
-    folds: int = 5,
+    folds: Any = 5,
+    groups: Any = None,
     posterior: bool = True,
-    tolerance: float = 0.02,
+    tolerance: float | None = None,
     seed: int | None = None,
     starts: int | None = None,
     chains: int = 4,
@@ -116,50 +114,45 @@ def compare_priors(
         priors: A list, or a dictionary by name. Each is a prior that replaces the model's, or a whole model.
         test: Rows to judge on, as (X_test, y_test). Left out, `folds` are refitted.
         posterior: Whether to sample as well. A prior with no proper posterior keeps its mode.
-        tolerance: As for `compare`.
+        folds, groups, tolerance: As for `compare`.
         starts: As for `fit_map`.
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
-    names = "folds posterior tolerance starts chains draws budget drop_missing"
-    options = changed_options(compare_priors, locals(), names, "test")
+    names = "folds groups posterior tolerance starts chains draws budget drop_missing test"
+    options = changed_options(compare_priors, locals(), names)
     function_or_none("progress", progress)
     settings, seed = Settings(chains, draws, budget=budget, n_jobs=n_jobs), seed_or_fresh(seed)
-    tolerance, starts = positive("tolerance", tolerance), None if starts is None else count("starts", starts)
-    if test is not None and "folds" in options:
-        raise InputError("Both test rows and folds were given; give one or the other.")
-    data, models = dataset_for(model, X, y, drop_missing), _named_models(model, priors)
-    rng = np.random.default_rng(seed)
-
-    def thinned(rows: Dataset, most: int) -> Dataset:
-        return rows.take(at_most(most, rows.n_rows, rng))
-
-    parts: list[tuple[Any, Any]]
+    starts = None if starts is None else count("starts", starts)
+    refuse_both("test", test, options)
+    rows, models = read_rows(model, X, y, groups, folds, drop_missing), _named_models(model, priors)
+    data, tolerance, share = rows.data, choose_tolerance(tolerance, rows.data), 1.0
     if test is None:
-        cut = cut_folds(data, count("folds", folds, 2), child_seed(seed, 0))
-        parts = [(None, None), *((rows, thinned(data.take(rows), MOST_JUDGED // len(cut) + 1)) for rows in cut)]
+        cut, held = rows.splits(folds, child_seed(seed, 0))
+        share = training_share(cut, folds)
+        splits = [Split(data, None, None), *(sampled(split, MOST_JUDGED // len(cut) + 1, seed) for split in cut)]
     else:
-        test_rows = labelled_rows("test", Problem(model, data).design, test, drop_missing)
-        parts, options = [(None, thinned(test_rows, MOST_JUDGED))], options | dropped_held_out(test_rows.n_dropped)
+        split = given_split("test", test, Problem(model, data).design, data, groups, drop_missing, True)
+        splits = [sampled(split, MOST_JUDGED, seed)]
+        held = "rows" if groups is None else "groups"
+        options |= dropped_held_out(splits[0].judged.rows.n_dropped)
 
-    tasks, notes, closed_form = [], [], True
+    notes, point_only, closed_form = [], [] if posterior else list(models.values()), True
     for name, each in models.items():
-        problem, sampled = Problem(each, dataset_for(each, data, None)), posterior
+        problem = Problem(each, dataset_for(each, data, None))
         closed_form &= problem.closed_form
         try:
-            for rows, _ in parts if posterior else ():
-                settings.check(problem if rows is None else Problem(each, training_part(data, rows)))
+            if posterior:
+                settings.check(problem)
+                check_splits(each, splits, settings)
         except ImproperPosteriorError as error:
-            sampled = False
-            notes.append(f"{name} has only a point fit. {error}")
-        tasks += [
-            (each, data, *part, settings, sampled, starts, child_seed(seed, 1, k)) for k, part in enumerate(parts)
-        ]
-    workers = n_jobs if closed_form or not posterior else 1
-    pairs = run_jobs(_fit_pair, tasks, workers, progress, f"Fitting {len(models)} priors")
-    entries = tuple(
-        _entry(name, each, pairs[k * len(parts) : (k + 1) * len(parts)], tolerance)
-        for k, (name, each) in enumerate(models.items())
-    )
+            point_only.append(each)
+            notes.append(f"{name} has only a point fit. " + str(error))
+    judge, workers = partial(_fit_pair, settings, starts, point_only), n_jobs if closed_form or not posterior else 1
+    label = f"Fitting {len(models)} priors"
+    pairs = evaluate(list(models.values()), splits, judge, child_seed(seed, 1), workers, progress, label)
+    entries = tuple(_entry(*named, each, tolerance, share) for named, each in zip(models.items(), pairs, strict=True))
+    judged = [split.test for split in splits if split.test]
+    weights = join([np.ones(len(part.places)) if part.weights is None else part.weights for part in judged])
     notes += [f"The posterior of {e.name} failed." for e in entries if e.statuses.get("posterior") == "failed"]
     return PriorTable(
         model=model,
@@ -167,8 +160,12 @@ def compare_priors(
         seed=seed,
         options=options,
         entries=entries,
-        y=np.concatenate([judged.y for _, judged in parts if judged]),
-        n_folds=len(parts) - 1,
+        y=join([part.rows.y for part in judged]),
+        weights=weights,
+        exposure=join([entries[0].map_fit.design.exposure(part.rows) for part in judged]),
+        units=join([part.units for part in judged]),
+        held_out=held,
+        n_folds=len(splits) - 1,
         tolerance=tolerance,
         notes=tuple(notes),
     )

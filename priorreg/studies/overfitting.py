@@ -1,20 +1,22 @@
 """Overfitting as John Thompson defines it: a training loss below that of the best model in the family."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import choice, count, function_or_none, seed_or_fresh
+from priorreg.comparison.evaluate import evaluate
+from priorreg.comparison.inputs import read_rows, refuse_both
 from priorreg.comparison.record import changed_options, dropped_held_out
-from priorreg.data import Dataset
-from priorreg.errors import ConvergenceWarning, ImproperPosteriorError, InputError
-from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
+from priorreg.data.splits import Split
+from priorreg.errors import ImproperPosteriorError, InputError
+from priorreg.jobs import Progress, child_seed, one_blas_thread
 from priorreg.likelihoods import GaussianNoise
-from priorreg.model.model import Model, dataset_for
+from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.priors import L2, Flat
 from priorreg.results.fitted import Fitted
@@ -23,7 +25,7 @@ from priorreg.sampling.rounds import Settings
 from priorreg.sampling.sample import draw_posterior
 from priorreg.studies.overfitting_axes import Axes, choose_axes
 from priorreg.studies.overfitting_result import Losses, Overfitting
-from priorreg.training.descent import train
+from priorreg.training.descent import descend_problem
 from priorreg.training.rules import RULES
 from priorreg.training.search import find_mode
 from priorreg.training.steps import TrainingState
@@ -32,7 +34,7 @@ from priorreg.training.steps import TrainingState
 N_POINTS, N_CLOUD = 200, 400
 
 
-def _descend(model: Model, data: Dataset, steps: Array, seed: int, settings: dict[str, Any]) -> Array:
+def _descend(steps: Array, settings: dict[str, Any], problem: Problem, _: Split, seed: int) -> Array:
     """The parameters at each of the given steps."""
     wanted, kept = set(steps.tolist()), []
 
@@ -42,7 +44,7 @@ def _descend(model: Model, data: Dataset, steps: Array, seed: int, settings: dic
         return len(kept) == len(steps)
 
     n_steps = int(steps[-1]) + 1
-    train(model, data, steps=n_steps, callback=keep, record_every=max(1, n_steps // 50), seed=seed, **settings)
+    descend_problem(problem, seed, steps=n_steps, callback=keep, record_every=max(1, n_steps // 50), **settings)
     return np.array(kept)
 
 
@@ -77,6 +79,8 @@ def trace_overfitting(
     *,
     validation: tuple[Any, Any] | None = None,
     truth: tuple[Any, Any, float] | None = None,
+    folds: Any = 4,
+    groups: Any = None,
     paths: int = 4,
     steps: int = 20_000,
     method: str = "gd",
@@ -91,7 +95,8 @@ def trace_overfitting(
     """Place search paths, the mode and the posterior on a diagram of expected loss against training loss.
 
     Args:
-        validation: Held-out (X, y). With neither this nor `truth`, a quarter of the rows is held out.
+        validation: Held-out (X, y). With neither this nor `truth`, the last of `folds` is held out.
+        folds, groups: As for `compare`.
         truth: For a simulation: (X, the true mean at each row, the noise sd). The expected loss is then exact,
             and the family's best model is found by fitting those means.
         paths, steps: How many times to run `train`, and for how long.
@@ -100,15 +105,15 @@ def trace_overfitting(
         fits: More fits of the same rows to mark, by name.
         n_jobs, drop_missing, progress: As for `fit_map`.
     """
-    options = changed_options(
-        trace_overfitting, locals(), "paths steps method step_size drop_missing", "validation truth posterior fits"
-    )
+    names = "folds groups paths steps method step_size drop_missing validation truth posterior fits"
+    options = changed_options(trace_overfitting, locals(), names)
+    refuse_both("validation", truth if validation is None else validation, options)
     function_or_none("progress", progress)
     seed, settings, notes = seed_or_fresh(seed), Settings(n_jobs=n_jobs), []
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}
-    data = dataset_for(model, X, y, drop_missing)
-    axes = choose_axes(model, data, validation, truth, child_seed(seed, 0), drop_missing)
+    rows = read_rows(model, X, y, groups, folds, drop_missing)
+    axes = choose_axes(model, rows, validation, truth, folds, groups, child_seed(seed, 0), drop_missing)
     if validation is not None or truth is not None:
         options |= dropped_held_out(axes.held_out.n_dropped)
     marked = _checked_fits({} if fits is None else fits, posterior, axes)
@@ -118,12 +123,18 @@ def trace_overfitting(
             settings.check(problem)
         except ImproperPosteriorError as error:
             posterior = False
-            notes.append(f"There is no cloud of draws. {error}")
+            notes.append("There is no cloud of draws. " + str(error))
 
-    with one_blas_thread(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        tasks = [(model, axes.training, kept, child_seed(seed, 1, k), descent) for k in range(count("paths", paths))]
-        visited = np.concatenate(run_jobs(_descend, tasks, n_jobs, progress, f"Following {paths} search paths"))
+    with one_blas_thread():
+        models, whole, label = (
+            [model] * count("paths", paths),
+            Split(axes.training, None, None),
+            f"Following {paths} search paths",
+        )
+        walked = evaluate(
+            models, [whole], partial(_descend, kept, descent), child_seed(seed, 1), n_jobs, progress, label
+        )
+        visited = np.concatenate([path for (path,) in walked])
         marked = {"MAP fit": find_mode(problem, seed, n_jobs=n_jobs, progress=progress)} | marked
         drawn = draw_posterior(problem, settings, seed, progress) if posterior is True else posterior or None
         status, cloud = drawn.diagnostics.status if drawn else None, None

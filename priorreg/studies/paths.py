@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.comparison.folds import training_part
 from priorreg.comparison.row_errors import error_pieces
+from priorreg.data.splits import Split
 from priorreg.jobs import child_seed
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
@@ -68,15 +68,15 @@ class Walk:
         fits = tuple(found[index] for index in range(len(found)))
         return Path(np.array([fit.parameters for fit in fits]), np.array([fit.converged for fit in fits]), fits)
 
-    def __call__(self, whole: Problem, held_out: Array | None, seed: int) -> Path:
-        """A fold has its own scaling and its own warm starts, so nothing of its held-out targets reaches it."""
-        data = whole.data
-        problem = whole if held_out is None else Problem(self.models[0], training_part(data, held_out))
+    def __call__(self, problem: Problem, split: Split, seed: int) -> Path:
+        """A fold has its own warm starts, so nothing of its held-out targets reaches it."""
         path = self._modes(problem, seed) if self.penalties is None else self._least_squares(problem, self.penalties)
-        if held_out is None:
+        if (test := split.test) is None:
             return path
-        total, kept, stride = np.zeros(len(self.models)), [], -(-data.n_rows // KEPT_ROWS)
-        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, data.take(held_out)):
+        total, kept, stride = np.zeros(len(self.models)), [], -(-split.table.n_rows // KEPT_ROWS)
+        if test.units is not None:  # a sample of rows would say too little of the errors between groups
+            stride = 1
+        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, test.rows):
             total += piece.sum(axis=1)
             kept.append(piece[:, ::stride].copy())
         return Path(path.parameters, path.converged, None, total, np.hstack(kept))

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from priorreg.arrays import Array
+from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.judged import Predictions
 from priorreg.comparison.record import jsonable
-from priorreg.comparison.verdict import Estimate
 from priorreg.model.model import Model
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -51,13 +51,20 @@ class Line:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PriorTable(Study):
-    """`y` holds the judged rows' targets. `n_folds` is 0 when test rows were given."""
+    """`y` holds the judged rows' targets. `n_folds` is 0 when test rows were given.
+
+    `weights` and `units` are as for `HeldOut`, and `held_out` as for a `Comparison`.
+    """
 
     entries: tuple[Entry, ...]
     y: Array
     n_folds: int
     tolerance: float
     notes: tuple[str, ...]
+    weights: Array | None = None
+    units: Array | None = None
+    exposure: Array | None = None
+    held_out: str = "rows"
 
     @property
     def n_judged(self) -> int:
@@ -69,14 +76,16 @@ class PriorTable(Study):
         fits: list[tuple[Entry, str, Any]] = [
             (entry, fit, predicted) for entry in self.entries for fit, predicted in entry.predictions.items()
         ]
-        fits.sort(key=lambda each: -each[2].log_score.mean())
-        errors = [self.model.likelihood.errors(predicted.mean, self.y, None) for *_, predicted in fits]
+        over_rows = Averaging(self.n_judged, self.weights, self.units)
+        fits.sort(key=lambda each: -over_rows.mean(each[2].log_score))
+        errors = [self.model.likelihood.errors(predicted.mean, self.y, self.exposure) for *_, predicted in fits]
         lines = []
         for (entry, fit, predicted), error in zip(fits, errors, strict=True):
-            behind = Estimate.of(predicted.log_score - fits[0][2].log_score)
+            behind = over_rows.estimate(predicted.log_score - fits[0][2].log_score)
             inside = None if predicted.low is None else (predicted.low <= self.y) & (self.y <= predicted.high)
-            scores = Estimate.of(error), Estimate.of(predicted.log_score), Estimate.of(error - errors[0]), behind
-            coverage = None if inside is None else float(inside.mean())
+            ahead = over_rows.estimate(error - errors[0])
+            scores = over_rows.estimate(error), over_rows.estimate(predicted.log_score), ahead, behind
+            coverage = None if inside is None else float(over_rows.mean(inside))
             lines.append(Line(entry.name, fit, *scores, coverage, entry.statuses[fit], not behind.side_of(0.0)))
         return tuple(lines)
 
@@ -101,7 +110,7 @@ class PriorTable(Study):
             | {"n_effective": entry.map_fit.n_effective, "live_nodes": entry.map_fit.live_nodes}
             for entry in self.entries
         ]
-        rest = {name: getattr(self, name) for name in ("n_folds", "n_judged", "tolerance", "notes")}
+        rest = {name: getattr(self, name) for name in ("n_folds", "n_judged", "held_out", "tolerance", "notes")}
         return jsonable(self._header() | {"lines": [vars(line) for line in self.lines], "priors": priors} | rest)
 
     def __repr__(self) -> str:

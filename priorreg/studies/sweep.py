@@ -1,6 +1,7 @@
 """`sweep`: the mode and the posterior along a range of prior scales or strengths."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
-from priorreg.comparison.folds import at_most, cut_folds
+from priorreg.comparison.evaluate import evaluate
+from priorreg.comparison.inputs import read_rows
+from priorreg.comparison.judged import join
 from priorreg.comparison.record import changed_options
+from priorreg.data.splits import Split, at_most
 from priorreg.errors import ImproperPosteriorError, InputError
 from priorreg.jobs import Progress, child_seed, one_blas_thread, run_jobs
 from priorreg.limits import check_limit
 from priorreg.model.model import Model
-from priorreg.model.problem import Problem, bind
+from priorreg.model.problem import Problem
 from priorreg.model.propriety import flat_parameters
 from priorreg.priors import Penalty
 from priorreg.results.posterior import Posterior
@@ -25,14 +29,16 @@ from priorreg.studies.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.studies.paths import Walk
 from priorreg.studies.squares_path import penalties_in_loss_units
 from priorreg.studies.sweep_result import Sweep
-from priorreg.studies.variants import automatic_values, prior_sd, resizer, with_prior
+from priorreg.studies.variants import automatic_range, prior_sd, resizer, with_prior
 
-#: How many values an automatic range has, for a linear model and for a network.
-N_VALUES = 25, 9
+#: For a linear model and for a network: the fewest values of an automatic range, and the fewest in a factor of ten.
+N_VALUES, PER_DECADE = (25, 9), (2.5, 1.0)
 #: The share of a lone fit's budget that each mode and each posterior of a sweep has.
 POINT_BUDGET = 0.25
 #: A least-squares path over fewer inputs than this is done before workers could start.
 BRIEF_CELLS = 50_000
+#: An automatic range grows by this factor at a time, and at most so many times.
+GROWTH, MOST_GROWTHS = 1000.0, 3
 
 
 def _model_maker(model: Model, vary: Any) -> tuple[Callable[[float], Model], str]:
@@ -50,10 +56,7 @@ def _model_maker(model: Model, vary: Any) -> tuple[Callable[[float], Model], str
     return model_at, "value"
 
 
-def _checked_values(values: Any, problem: Problem, model_at: Callable[[float], Model]) -> Array:
-    if values is None or isinstance(values, Integral):
-        n_values = N_VALUES[not problem.design.is_linear] if values is None else count("values", values, 2)
-        return automatic_values(problem, model_at, n_values)
+def _checked_values(values: Any) -> Array:
     try:
         numbers = np.asarray(values, float)
     except (TypeError, ValueError):
@@ -61,6 +64,12 @@ def _checked_values(values: Any, problem: Problem, model_at: Callable[[float], M
     if numbers.ndim != 1 or not numbers.size or not ((numbers >= 0) & (numbers < np.inf)).all():
         raise InputError(f"values is {values!r}; give a list of finite numbers, zero or above, or how many to try.")
     return np.unique(numbers)
+
+
+def _spaced(low: float, high: float, n_values: int | None, linear: bool) -> Array:
+    """Evenly on a log scale."""
+    n_values = n_values or max(N_VALUES[not linear], round(PER_DECADE[not linear] * np.log10(high / low)))
+    return np.unique([float(f"{value:.3g}") for value in np.geomspace(low, high, n_values)])
 
 
 def _bind_all(
@@ -92,8 +101,82 @@ def _samplable(problems: list[Problem], settings: Settings, labels: list[str]) -
             settings.check(problem)
             places.append(place)
         except ImproperPosteriorError as error:
-            refusals.setdefault(str(error), f"At {labels[place]} there is only a point fit. {error}")
+            refusals.setdefault(str(error), f"At {labels[place]} there is only a point fit. " + str(error))
     return places, tuple(refusals.values())
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The checked arguments of `sweep`. Calling it sweeps some values."""
+
+    whole: Problem
+    model_at: Callable[[float], Model]
+    quantity: str
+    cut: list[Split]
+    held: str
+    posterior: bool
+    settings: Settings
+    starts: int | None
+    seed: int
+    options: dict[str, Any]
+    progress: Progress | None
+
+    def _sampled(self, problems: list[Problem], grid: Array) -> dict[str, Any]:
+        """The fields of a `Sweep` that come from its posteriors."""
+        settings, seed, labels = self.settings, self.seed, [f"{self.quantity} {value:.3g}" for value in grid]
+        places, refusals = _samplable(problems, settings, labels) if self.posterior else ([], ())
+        posteriors: list[Any] = [None] * len(grid)
+        scored = posteriors.copy()
+        if places:
+            rows = at_most(MOST_ROWS, self.whole.n_rows, seed)
+            jobs = [(problems[place], settings, child_seed(seed, 2, place), rows) for place in places]
+            workers = settings.n_jobs if problems[0].closed_form else 1
+            drawn = run_jobs(_sample, jobs, workers, self.progress, f"Sampling at {len(places)} values")
+            for place, pair in zip(places, drawn, strict=True):
+                posteriors[place], scored[place] = pair
+        return {"posteriors": tuple(posteriors), "loo": Loo.of(posteriors, scored), "refusals": refusals}
+
+    def __call__(self, grid: Array) -> Sweep:
+        whole, cut, linear = self.whole, self.cut, self.whole.design.is_linear
+        models = tuple(map(self.model_at, grid.tolist()))
+        problems, penalties = _bind_all(whole, models, grid, self.quantity == "strength" and not self.posterior)
+        sampled = self._sampled(problems, grid)
+
+        # A lasso is quickest from few terms to many. A network goes the other way, as dead nodes never revive.
+        larger_is_stronger = prior_sd(problems[-1]) < prior_sd(problems[0])
+        order = np.arange(len(grid))[:: -1 if larger_is_stronger == linear else 1]
+        walk = Walk(models, order, self.starts, 2 * self.settings.budget, penalties)
+        workers = 1 if penalties and whole.X.size < BRIEF_CELLS else self.settings.n_jobs
+        splits, label = [Split(whole.data, None, None), *cut], f"Following the mode over {len(grid)} values"
+        path, *judged = evaluate(models[:1], splits, walk, child_seed(self.seed, 1), workers, self.progress, label)[0]
+
+        # Evidences compare only if the same parameters are left flat in each.
+        n_flat = np.array([flat_parameters(problem).sum() for problem in problems])
+        n_flat = np.pad(n_flat, (0, len(grid) - len(problems)), "edge")  # all strengths above zero are alike in this
+        n_judged = sum(split.judged.rows.n_rows for split in cut)
+        return Sweep(
+            model=whole.model,
+            data=whole.data,
+            seed=self.seed,
+            options=self.options,
+            design=whole.design,
+            values=grid,
+            quantity=self.quantity,
+            larger_is_stronger=bool(larger_is_stronger),
+            models=models,
+            parameters=path.parameters,
+            converged=np.all([each.converged for each in (path, *judged)], axis=0),
+            proper=(n_flat == n_flat.min()) & (n_flat < whole.n_parameters),
+            searched=path.fits,
+            n_folds=len(cut),
+            n_judged=n_judged,
+            held_out=self.held,
+            cv_error=np.array([each.total for each in judged]).sum(axis=0) / n_judged if cut else None,
+            cv_rows=np.hstack([each.errors for each in judged if each.errors is not None]) if cut else None,
+            cv_units=join([split.judged.units for split in cut]) if cut else None,
+            evidence_kind="exact" if all(map(is_exact, problems)) else "approximate" if linear else "one mode",
+            **sampled,
+        )
 
 
 def sweep(
@@ -103,7 +186,8 @@ def sweep(
     *,
     values: Any = None,
     vary: Callable[[float], Any] | None = None,
-    folds: int = 5,
+    folds: Any = 5,
+    groups: Any = None,
     posterior: bool = True,
     seed: int | None = None,
     starts: int | None = None,
@@ -119,71 +203,36 @@ def sweep(
     Args:
         model: A `Model`, or a `MapFit` or fitted scikit-learn estimator, which stands for its model.
         values: Each in turn replaces the strength, sd, scale or largest bound of the model's prior. A whole
-            number asks for so many, over a range that suits the table.
+            number asks for so many, over a range that suits the table and grows while its best value is at an end.
         vary: A function from a value to a prior or a model, to sweep something else.
-        folds: How many folds cross-validate the mode. With 0 there is no cross-validation.
+        folds: How many folds cross-validate the mode. With 0 there is no cross-validation. Or, as for
+            `compare`, a splitter or a list of splits.
+        groups: As for `compare`.
         posterior: Whether to sample at each value, and score the draws by PSIS-LOO.
         starts: As for `fit_map`. One of a network's starts is its mode under the next wider prior.
         chains, draws, budget, n_jobs, drop_missing, progress: As for `sample_posterior`.
     """
-    options = changed_options(sweep, locals(), "folds posterior starts chains draws budget drop_missing", "vary")
+    names = "folds groups posterior starts chains draws budget drop_missing vary"
+    options = changed_options(sweep, locals(), names)
     function_or_none("progress", progress)
     budget = positive("budget", budget)
     settings, seed = Settings(chains, draws, budget=budget * POINT_BUDGET, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
     with one_blas_thread():
-        whole = bind(model, X, y, drop_missing)
-        model_at, quantity = _model_maker(model, vary)
-        grid = _checked_values(values, whole, model_at)
-        models = tuple(map(model_at, grid.tolist()))
-        problems, penalties = _bind_all(whole, models, grid, ends_suffice=quantity == "strength" and not posterior)
-    data, linear = whole.data, whole.design.is_linear
-    cut = cut_folds(data, count("folds", folds, 2), child_seed(seed, 0)) if folds != 0 else []
-    labels = [f"{quantity} {value:.3g}" for value in grid]
-    places, refusals = _samplable(problems, settings, labels) if posterior else ([], ())
-
-    # A lasso is quickest from few terms to many. A network goes the other way, as dead nodes never revive.
-    larger_is_stronger = prior_sd(problems[-1]) < prior_sd(problems[0])
-    order = np.arange(len(grid))[:: -1 if larger_is_stronger == linear else 1]
-    walk = Walk(models, order, starts, 2 * settings.budget, penalties)
-    workers = 1 if penalties and whole.X.size < BRIEF_CELLS else n_jobs
-    tasks = [(whole, rows, child_seed(seed, 1, k)) for k, rows in enumerate([None, *cut])]
-    path, *judged = run_jobs(walk, tasks, workers, progress, f"Following the mode over {len(grid)} values")
-
-    posteriors: list[Any] = [None] * len(grid)
-    scored = posteriors.copy()
-    if places:
-        rows = at_most(MOST_ROWS, data.n_rows, seed)
-        jobs = [(problems[place], settings, child_seed(seed, 2, place), rows) for place in places]
-        workers = n_jobs if problems[0].closed_form else 1
-        drawn = run_jobs(_sample, jobs, workers, progress, f"Sampling at {len(places)} values")
-        for place, pair in zip(places, drawn, strict=True):
-            posteriors[place], scored[place] = pair
-
-    # Evidences compare only if the same parameters are left flat in each.
-    n_flat = np.array([flat_parameters(problem).sum() for problem in problems])
-    n_flat = np.pad(n_flat, (0, len(grid) - len(problems)), "edge")  # all strengths above zero are alike in this
-    n_judged = sum(map(len, cut))
-    return Sweep(
-        model=model,
-        data=data,
-        seed=seed,
-        options=options,
-        design=whole.design,
-        values=grid,
-        quantity=quantity,
-        larger_is_stronger=bool(larger_is_stronger),
-        models=models,
-        parameters=path.parameters,
-        converged=np.all([each.converged for each in (path, *judged)], axis=0),
-        proper=(n_flat == n_flat.min()) & (n_flat < whole.n_parameters),
-        searched=path.fits,
-        posteriors=tuple(posteriors),
-        n_folds=len(cut),
-        n_judged=n_judged,
-        cv_error=np.sum([each.total for each in judged], axis=0) / n_judged if cut else None,
-        cv_rows=np.hstack([each.errors for each in judged]) if cut else None,
-        loo=Loo.of(posteriors, scored),
-        evidence_kind="exact" if all(map(is_exact, problems)) else "approximate" if linear else "one mode",
-        refusals=refusals,
-    )
+        rows = read_rows(model, X, y, groups, folds, drop_missing)
+        whole, (model_at, quantity) = Problem(model, rows.data), _model_maker(model, vary)
+        no_folds = isinstance(folds, Integral) and folds == 0
+        cut, held = (
+            ([], "rows" if groups is None else "groups") if no_folds else rows.splits(folds, child_seed(seed, 0))
+        )
+        run = _Run(whole, model_at, quantity, cut, held, posterior, settings, starts, seed, options, progress)
+        if values is not None and not isinstance(values, Integral):
+            return run(_checked_values(values))
+        n_values = None if values is None else count("values", values, 2)
+        ends = automatic_range(whole, model_at)
+        for _ in range(MOST_GROWTHS + 1):
+            result = run(_spaced(*ends, n_values, whole.design.is_linear))
+            if not (side := result.open_end):
+                break
+            ends = (ends[0] / GROWTH, ends[1]) if side < 0 else (ends[0], ends[1] * GROWTH)
+        return result

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, Either, advise
 from priorreg.arrays import Array
+from priorreg.comparison.estimates import MARGIN, Averaging
 from priorreg.comparison.record import jsonable
-from priorreg.comparison.row_errors import mean_errors, paired_se, standard_error
-from priorreg.comparison.verdict import MARGIN
+from priorreg.comparison.row_errors import mean_errors, paired_se
 from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
@@ -21,6 +22,8 @@ from priorreg.training.assess import record_given
 
 #: Values whose log evidence is within this of the best are not told apart. For a Gaussian peak it is two sds.
 EVIDENCE_MARGIN = MARGIN**2 / 2
+#: The error has levelled off at an end of the range if the last step lowers it by less than this share.
+LEVEL = 1e-3
 
 _EVIDENCE_NOTES = {
     "approximate": "The evidence is a Gaussian approximation around each mode.",
@@ -71,6 +74,7 @@ class Sweep(Study):
         posteriors: One for each value; None where none was asked for or none exists.
         cv_error: The cross-validated error of the mode, or None without folds.
         cv_rows: That error by row, shape (value, row). A long table keeps a sample of its `n_judged` rows.
+        cv_units, held_out: Which of those rows belong together, and why, as for `HeldOut` and a `Comparison`.
         evidence_kind: "exact", "approximate", or for a network "one mode".
     """
 
@@ -91,6 +95,8 @@ class Sweep(Study):
     loo: Loo | None
     evidence_kind: str
     refusals: tuple[str, ...]
+    cv_units: Array | None = None
+    held_out: str = "rows"
 
     @cached_property
     def fits(self) -> tuple[MapFit, ...]:
@@ -145,10 +151,13 @@ class Sweep(Study):
     def training_error(self) -> Array:
         return mean_errors(self.design, self.model.likelihood, self.parameters, self.data)
 
+    def _cv_error_of(self, rows: Array) -> Array:
+        return Averaging(rows.shape[1], units=self.cv_units).error(rows) * np.sqrt(rows.shape[1] / self.n_judged)
+
     @property
     def cv_se(self) -> Array | None:
-        """The standard error of `cv_error` over rows."""
-        return None if self.cv_rows is None else standard_error(self.cv_rows, self.n_judged)
+        """The standard error of `cv_error`, between rows or groups."""
+        return None if self.cv_rows is None else self._cv_error_of(self.cv_rows)
 
     @property
     def statuses(self) -> list[str | None]:
@@ -159,7 +168,7 @@ class Sweep(Study):
     def _cv_choice(self) -> Choice | None:
         if self.cv_error is None or self.cv_rows is None:
             return None
-        margins = MARGIN * paired_se(self.cv_rows, int(np.nanargmin(self.cv_error)), self.n_judged)
+        margins = MARGIN * self._cv_error_of(self.cv_rows - self.cv_rows[np.nanargmin(self.cv_error)])
         return Choice.of(self.values, self.cv_error, margins, self.converged)
 
     @cached_property
@@ -185,6 +194,21 @@ class Sweep(Study):
         """The mode at the best value of `choice`."""
         return self.fits[self.choice.index] if self.choice else None
 
+    @property
+    def _end(self) -> int:
+        """-1 if the best value is the first of several, 1 if it is the last, else 0."""
+        return (self.choice.index == len(self.values) - 1) - (self.choice.index == 0) if self.choice else 0
+
+    @property
+    def open_end(self) -> int:
+        """-1 or 1 if the best value is the first or the last, and going on beyond it could still gain; else 0."""
+        if not (choice := self.choice) or not self._end or choice.best == 0:
+            return 0
+        inner = choice.index - self._end
+        if self.cv_error is None:
+            return 0 if choice.plausible[inner] else self._end
+        return self._end if self.cv_error[inner] > (1 + LEVEL) * self.cv_error[choice.index] else 0
+
     def _where(self, which: Any) -> str:
         listed = [f"{value:.3g}" for value in self.values[which]]
         return f"{self.quantity} {', '.join(listed)}" if len(listed) < 5 else f"{len(listed)} of the values"
@@ -194,19 +218,30 @@ class Sweep(Study):
         rows = "one row sways" if most == 1 else f"{'up to ' if varies else ''}{most:,} rows sway"
         note = f"At {self._where(counts > 0)}, leave-one-out is probably optimistic, as {rows} the posterior strongly"
         if counts[self.choices["loo"].index]:
-            return f"{note} (a high Pareto k); compare_priors refits on folds instead."
+            return advise(
+                "{} (a high Pareto k); {} instead.",
+                note,
+                Either("compare_priors refits on folds", "go by cross-validation"),
+            )
         return f"{note} (a high Pareto k). Its best {self.quantity} is not affected, but its range may be too wide."
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to bear in mind, and what to try."""
-        notes = list(self.refusals)
-        if self.choice and self.choice.index in (0, len(self.values) - 1) and len(self.values) > 1:
-            notes.append(f"The best {self.quantity} is at an end of the range; give values beyond it.")
+        notes, values = list(self.refusals), Argument("values")
+        if self.open_end:
+            notes.append(advise("The best {} is at an end of the range; give {} beyond it.", self.quantity, values))
+        elif self._end:
+            is_strongest = (self._end > 0) == self.larger_is_stronger
+            why = "the features add next to nothing" if is_strongest else "the penalty no longer helps"
+            notes.append(f"The best {self.quantity} is at an end of the range, where the score levels off: {why}.")
+        more = advise("; raise {}.", Argument("budget"))
         if not self.converged.all():
-            notes.append(f"At {self._where(~self.converged)}, a fit stopped short of a mode; raise the budget.")
+            notes.append(f"At {self._where(~self.converged)}, a fit stopped short of a mode" + more)
         if any(unsettled := [status not in (None, "converged") for status in self.statuses]):
-            notes.append(f"At {self._where(unsettled)}, the posterior did not converge; raise the budget.")
+            notes.append(f"At {self._where(unsettled)}, the posterior did not converge" + more)
+        if self.held_out != "rows":
+            notes.append("Only cross-validation keeps rows together; the other criteria take each on its own.")
         if self.loo is not None and self.loo.n_unreliable.any():
             notes.append(self._pareto_note(self.loo.n_unreliable))
         if self.evidence_kind in _EVIDENCE_NOTES:
@@ -216,8 +251,8 @@ class Sweep(Study):
     def to_dict(self) -> dict[str, Any]:
         """Every path and choice, ready for `json.dumps`."""
         names = (
-            "quantity values larger_is_stronger n_folds converged coefficients posterior_coefficients live_nodes "
-            "n_nonzero n_effective training_error cv_error cv_se log_evidence evidence_kind statuses notes"
+            "quantity values larger_is_stronger n_folds held_out converged coefficients posterior_coefficients "
+            "live_nodes n_nonzero n_effective training_error cv_error cv_se log_evidence evidence_kind statuses notes"
         )
         of_loo = "log_score log_score_se error error_se worst_k k_limit n_unreliable reliable"
         return jsonable(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.model import Model
@@ -16,8 +17,10 @@ from priorreg.priors import Prior, ScalePrior
 
 #: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
 LEFT_AT_NARROWEST = 0.02, 0.2
-#: ...to one whose sd is this many such weights.
+#: ...to one whose sd is this many times the largest such weight, or the error of the least determined direction.
 WIDEST = 10.0
+#: Standardised columns that differ by less than this are twins, between which no prior is too strong.
+TWINS = 1e-6
 _QUANTITIES = {"sd": "sd", "scale": "scale", "low": "bound", "strength": "strength", "l1": "strength"}
 
 
@@ -71,10 +74,11 @@ def resizer(model: Model) -> tuple[Callable[[float], Model], str]:
     numbers = [_numbers(prior) for prior in layers]
     quantities = {_QUANTITIES.get(pairs[0][0], "value") for pairs in numbers if pairs}
     if len(quantities) != 1:
-        raise InputError(
-            f"The prior is {model.prior!r}, which has no one strength, sd or bound to sweep; give the model a "
-            "prior such as L2(1), or give vary, a function from a value to a prior."
+        example = Either("L2(1), or give vary, a function from a value to a prior", "--prior l2:1")
+        template = (
+            "The prior is {}, which has no one strength, sd or bound to sweep; give the model a prior such as {}."
         )
+        raise InputError(advise(template, repr(model.prior), example))
     fixed = [np.abs(size) for pairs in numbers for _, size in pairs if isinstance(size, float | tuple)]
     largest = max((float(np.max(size, where=np.isfinite(size), initial=0)) for size in fixed), default=0.0)
 
@@ -92,8 +96,22 @@ def prior_sd(problem: Problem) -> float:
     return tightest**-0.5 if tightest else math.inf
 
 
-def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_values: int) -> Array:
-    """From a prior that hardly acts to one that leaves next to nothing, evenly on a log scale."""
+def _least_spread(sample: Array, linear: bool) -> tuple[float, float]:
+    """The sd of the narrowest column, and a bound on that of any direction in which a linear model's rows vary."""
+    sds = sample.std(axis=0)
+    varies = sds > 1e-12 * np.abs(sample[0])
+    if not varies.any():
+        return 1.0, 1.0
+    narrowest = float(sds[varies].min())
+    if not linear:
+        return narrowest, narrowest
+    standard = (sample - sample.mean(axis=0))[:, varies] / sds[varies]
+    spectrum = np.linalg.svd(standard, compute_uv=False) / math.sqrt(len(sample))
+    return narrowest, narrowest * float(spectrum[spectrum > TWINS].min())
+
+
+def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tuple[float, float]:
+    """In ascending order, the values at which a prior hardly acts on any weight, and leaves next to nothing."""
     sample = problem.X[:: max(1, problem.n_rows // 1000)]
     reach = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
     spread = problem.spread if problem.likelihood.scales_target else 4.0
@@ -104,6 +122,8 @@ def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_val
         else spread / 2
     )
     step = (noise / reach) ** 2 / problem.n_rows
+    column, direction = _least_spread(sample, problem.design.is_linear)
+    widest = WIDEST * max(spread / column, noise / direction / math.sqrt(problem.n_rows))
 
     def at(value: float) -> Problem:
         return problem.with_priors(model_at(value))
@@ -115,12 +135,12 @@ def automatic_values(problem: Problem, model_at: Callable[[float], Model], n_val
         least = min(weights.min() for weights in tried.design.unpack(left)[0])
         return least <= LEFT_AT_NARROWEST[not problem.design.is_linear] * size
 
-    candidates = 10 ** np.arange(-12, 14.1, 0.25)
+    candidates = 10 ** np.arange(-24, 26.1, 0.25)
     if prior_sd(at(1.0)) < prior_sd(at(100.0)):
         candidates = candidates[::-1]
-    wide = bisect_left(candidates, True, key=lambda value: prior_sd(at(value)) < WIDEST * size)
+    wide = bisect_left(candidates, True, key=lambda value: prior_sd(at(value)) < widest)
     narrow = bisect_left(candidates, True, key=is_narrow)
     if not 0 < wide < narrow < len(candidates):
         raise InputError("No range of values suggests itself for this prior; give values, as a list of numbers.")
-    values = np.geomspace(candidates[wide - 1], candidates[narrow], n_values)
-    return np.unique([float(f"{value:.3g}") for value in values])
+    low, high = sorted(candidates[[wide - 1, narrow]].tolist())
+    return low, high

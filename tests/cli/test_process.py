@@ -43,7 +43,7 @@ def test_help_loads_nothing_heavier_than_numpy():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:training_part", "os:fsync"])
+@pytest.mark.parametrize("stage", ["priorreg.comparison.trials:baseline_predictions", "os:fsync"])
 def test_ctrl_c_ends_the_process_and_leaves_no_file(stage, table):
     pr.save(pr.fit_map(pr.Model(pr.Polynomial(1)), table.x, table.y), "fit.nc")
     old = Path("fit.nc").read_bytes()

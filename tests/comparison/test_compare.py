@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import priorreg as pr
-from priorreg.comparison.folds import cut_folds
 from priorreg.comparison.gap import Gaps, measure_gaps
-from priorreg.comparison.verdict import decide
+from priorreg.comparison.verdict import Measured, Pool, decide
 from samples import linear, table
 
 
@@ -103,20 +102,21 @@ def test_no_held_out_target_reaches_its_folds_fits():
     assert np.array_equal(first.posterior_predictions.mean, second.posterior_predictions.mean)
 
 
-def test_a_large_table_runs_one_fold_and_a_tiny_one_holds_out_single_rows():
-    assert len(pr.compare(linear(pr.L2(1)), *table(5000), seed=0).trials) == 1
+def test_a_tiny_table_holds_out_single_rows():
     assert [len(trial.labels) for trial in pr.compare(linear(pr.L2(1), 1), *table(4), seed=0).trials] == [1] * 4
     with pytest.raises(ValueError, match="No row .* can be held out"):
         pr.compare(linear(pr.L2(1), 1), *table(2))
 
 
-def test_folds_are_stratified_and_keep_a_lone_class_member_in_training():
-    data = pr.as_dataset(np.arange(31.0), ["a"] * 20 + ["b"] * 10 + ["c"], classes=True)
-    assert [np.bincount(data.y[rows].astype(int)).tolist() for rows in cut_folds(data, 10, 0)] == [[2, 1]] * 10
-
-
-def gaps(value, chains=None, error=0.001):
-    return [Gaps(np.full(50, value), error, np.array(chains or [value] * 4), np.zeros(50), None)]
+def gaps(value, chains=None, error=0.001, rivals=()):
+    return Pool(
+        [
+            Measured(
+                gaps=Gaps(np.full(50, value), error, np.array(chains or [value] * 4), np.zeros(50), None),
+                rival_gaps=rivals,
+            )
+        ]
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,12 +130,16 @@ def gaps(value, chains=None, error=0.001):
         (gaps(0.5), "approximate", True, ("differ", "")),
         (gaps(0.5), "failed", True, ("undecided", "posterior_failed")),
         (gaps(0.5), "converged", False, ("undecided", "map_unconverged")),
-        (gaps(0.5, error=0.4), "converged", True, ("undecided", "wide_error")),
+        (gaps(0.5, error=0.3), "converged", True, ("differ", "")),
+        (gaps(0.01, rivals=(0.012,)), "converged", True, ("agree", "")),
+        (gaps(0.01, rivals=(0.012, 0.03)), "converged", True, ("undecided", "rival_fits")),
+        (gaps(0.04, rivals=(0.01,)), "converged", True, ("undecided", "rival_fits")),
+        (gaps(0.1, error=0.1), "converged", True, ("undecided", "wide_error")),
         (gaps(np.nan), "converged", True, ("undecided", "near_tolerance")),
     ],
 )
 def test_the_verdict_follows_its_rules(parts, status, converged, wanted):
-    assert decide(parts, [status], converged, 0.02) == wanted
+    assert decide(parts, parts.bounds, [status], converged, 0.02, False) == wanted
 
 
 def test_an_unconverged_point_fit_leaves_the_verdict_undecided():
@@ -143,8 +147,10 @@ def test_an_unconverged_point_fit_leaves_the_verdict_undecided():
     assert (result.verdict, result.reason) == ("undecided", "map_unconverged")
 
 
-def test_the_posterior_wins_where_the_mode_is_overconfident():
-    X, y = table(520, 16)
+def test_the_posterior_wins_where_it_knows_which_rows_are_uncertain():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(520, 8)) * np.r_[np.ones(270), np.full(250, 8)][:, None]
+    y = X.sum(axis=1) + rng.normal(size=520)
     assert pr.compare(linear(pr.L2(0.01)), X[:20], y[:20], test=(X[20:], y[20:]), seed=0).better == "posterior"
 
 

@@ -9,8 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import priorreg as pr
+from priorreg.comparison.evaluate import evaluate
+from priorreg.comparison.inputs import read_rows
 from priorreg.datasets import wave
-from priorreg.model.problem import bind
 from priorreg.studies.paths import Walk
 
 LINEAR = pr.Network(hidden=())
@@ -200,7 +201,9 @@ def test_no_held_out_target_reaches_a_fold(network):
     models = [pr.Model(network[0].function, prior) for prior in (pr.L2(0.01), pr.Gaussian(sd=1))]
     walk, spoiled = Walk(models, np.arange(2), 3, 0.2, None), y.copy()
     spoiled[held_out] = -1000
-    first, second = (walk(bind(models[0], X, targets), held_out, 0) for targets in (y, spoiled))
+    folds = [(np.delete(np.arange(100), held_out), held_out)]
+    splits = [read_rows(models[0], X, targets, None, folds, False).splits(folds, 0)[0] for targets in (y, spoiled)]
+    first, second = (evaluate(models[:1], each, walk, 0, 1, None, "")[0][0] for each in splits)
     np.testing.assert_array_equal(first.parameters, second.parameters)
     assert (second.total > 100 * first.total).all()
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from reporting.pages import AWKWARD, LINEAR, QUICK, Page, squeezed
+from scipy import stats
 from sklearn.linear_model import Ridge
 
 import priorreg as pr
-from priorreg.comparison.verdict import Estimate
+from priorreg.comparison.estimates import Estimate
 from priorreg.reporting.formats import brief, number, row_label, with_error
 from priorreg.reporting.verdict_words import widest_rows
 
@@ -76,7 +77,7 @@ def test_each_reason_for_no_verdict_has_its_own_next_step(ridge, failed):
     rough = dataclasses.replace(ridge.posterior.diagnostics, status="approximate")
     split = dataclasses.replace(ridge.trials[0].gaps, chains=np.array([0.0, 9.0, 0.0, 0.0]))
     cases = {
-        "near_tolerance": (dataclasses.replace(ridge, tolerance=ridge.gap), "two standard errors", "`test` rows"),
+        "near_tolerance": (dataclasses.replace(ridge, tolerance=ridge.gap), "within the range", "`test` rows"),
         "map_unconverged": (with_trials(ridge, map_converged=False), "short of a mode", "Train for longer"),
         "posterior_failed": (failed, "Sampling failed", "Do not use these draws"),
         "chains_disagree": (
@@ -176,7 +177,7 @@ def test_weights_that_are_no_mode_get_their_own_gap(table, held_out):
 )
 def test_the_advice_on_an_open_verdict_follows_the_source_of_its_error(ridge, share, route, advice):
     gaps = ridge.trials[0].gaps
-    result = with_trials(ridge, gaps=dataclasses.replace(gaps, error=share * Estimate.of(gaps.rows).error))
+    result = with_trials(ridge, gaps=dataclasses.replace(gaps, error=share * stats.sem(gaps.rows)))
     posterior = dataclasses.replace(ridge.posterior, route=route)
     assert advice in squeezed(dataclasses.replace(result, tolerance=ridge.gap, posterior=posterior, options={}))
 

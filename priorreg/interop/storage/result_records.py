@@ -1,10 +1,11 @@
 """The records of comparisons and studies."""
 
+from priorreg.comparison.estimates import MARGIN, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.verdict import Estimate
-from priorreg.interop.storage.record import Record
+from priorreg.comparison.verdict import Pool
+from priorreg.interop.storage.record import Fields, Record
 from priorreg.studies.loo import Loo
 from priorreg.studies.overfitting_result import Losses, Overfitting
 from priorreg.studies.prior_table import Entry, PriorTable
@@ -12,12 +13,24 @@ from priorreg.studies.sweep_result import Sweep
 
 _RUN = "model data seed options versions command"
 
+
+def _with_bounds(fields: Fields) -> Fields:
+    """Version 1 drew its verdict from plain standard errors, and its files keep that verdict."""
+    gap, error = Pool(fields["trials"]).gap
+    return fields | {"bounds": (gap - MARGIN * error, gap + MARGIN * error)}
+
+
 RESULT_RECORDS = {
     "comparison": Record(
-        Comparison, f"{_RUN} map_fit posterior trials n_folds tolerance prior_findings given_fit given_gap"
+        Comparison,
+        f"{_RUN} map_fit posterior trials n_folds bounds tolerance prior_findings given_fit given_gap least_gain "
+        "held_out id_columns serial_correlation",
+        upgrades={1: _with_bounds},
     ),
     "trial": Record(
-        Trial, "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work"
+        Trial,
+        "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work weights units "
+        "rival_gaps unseen baseline score_error",
     ),
     "gaps": Record(Gaps, "rows error chains shifts width_ratios"),
     "predictions": Record(Predictions, "mean low high log_score rank"),
@@ -25,10 +38,10 @@ RESULT_RECORDS = {
     "sweep": Record(
         Sweep,
         f"{_RUN} design values quantity larger_is_stronger models parameters converged proper searched posteriors "
-        "n_folds n_judged cv_error cv_rows loo evidence_kind refusals",
+        "n_folds n_judged cv_error cv_rows loo evidence_kind refusals cv_units held_out",
     ),
     "loo": Record(Loo, "row_log_scores row_errors pareto_k k_limit chains_converged"),
-    "prior_table": Record(PriorTable, f"{_RUN} entries y n_folds tolerance notes"),
+    "prior_table": Record(PriorTable, f"{_RUN} entries y n_folds tolerance notes weights units exposure held_out"),
     "prior_entry": Record(Entry, "name model map_fit posterior gap verdict predictions statuses"),
     "overfitting": Record(
         Overfitting,

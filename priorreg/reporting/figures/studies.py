@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from priorreg.arrays import Array
-from priorreg.comparison.verdict import MARGIN
+from priorreg.comparison.estimates import MARGIN
 from priorreg.errors import InputError
 from priorreg.reporting.figures.canvas import axes_for, entry, finish, name_rows, some, thinned
 from priorreg.reporting.figures.style import (

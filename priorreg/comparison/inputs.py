@@ -1,0 +1,54 @@
+"""The rows of a comparison or a study, from the arguments that all of them share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from priorreg.advice import Argument, advise
+from priorreg.data import Dataset
+from priorreg.data.groups import group_codes, split_off
+from priorreg.data.names import tidy_text
+from priorreg.data.splits import GroupedTable, HeldOut, Split
+from priorreg.data.table import as_table
+from priorreg.errors import InputError
+from priorreg.model.design import Design
+from priorreg.model.held_out import held_out_rows, labelled_rows
+from priorreg.model.model import Model, dataset_for
+
+
+def read_rows(
+    model: Model, X: Any, y: Any, groups: Any, folds: Any, drop_missing: bool, used: Any = ()
+) -> GroupedTable:
+    """A column named as `groups` leaves the features, unless the prior names it or it is among those `used`."""
+    if isinstance(groups, str):
+        prior = getattr(model, "prior", None)
+        X, groups = split_off(X, groups, tidy_text(groups) in (*used, *(prior if isinstance(prior, Mapping) else ())))
+    data = dataset_for(model, X, y, drop_missing)
+    rows = GroupedTable(data, None, np.arange(data.n_rows), X)
+    if rows.n_given > data.n_rows and not (groups is None and isinstance(folds, str | Integral)):
+        cells = as_table(X, "X").cells  # without an index, rows are labelled by their positions
+        plain = [part.reset_index(drop=True) if hasattr(part, "iloc") else part for part in (cells, y)]
+        rows = replace(rows, places=dataset_for(model, plain[0], plain[1], drop_missing).row_labels)
+    return rows if groups is None else replace(rows, groups=group_codes(groups, rows.places, rows.n_given))
+
+
+def given_split(
+    name: str, pair: Any, design: Design, data: Dataset, groups: Any, drop_missing: bool, labelled: bool
+) -> Split:
+    """Fits the table, and judges the argument `name`: a pair (X, y) whose y must be there if `labelled`."""
+    if groups is not None and not isinstance(groups, str):
+        template = "With {} rows, {} must be the name of a column that those rows have too."
+        raise InputError(advise(template, name, Argument("groups")))
+    found = held_out_rows(name, design, pair, drop_missing)
+    rows = labelled_rows(name, design, pair, drop_missing) if labelled else design.encoded(found.features, found.y)
+    rows, places = replace(rows, row_labels=found.labels, n_dropped=found.n_dropped), np.flatnonzero(found.kept)
+    units = None if groups is None else group_codes(split_off(pair[0], groups, True)[1], places, len(found.kept))
+    return Split(data, None, HeldOut(rows, places, units, None, labelled or found.y is not None))
+
+
+def refuse_both(name: str, pair: Any, options: dict[str, Any]) -> None:
+    if pair is not None and "folds" in options:
+        raise InputError(f"Both {name} rows and folds were given; give one or the other.")

@@ -1,0 +1,51 @@
+"""Where not every row can be judged: finding those that could carry the gap, and weighting the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.comparison.gap import Gaps
+from priorreg.data import Dataset
+from priorreg.data.splits import Split, at_most
+
+#: The most held-out rows that are judged. Of a larger number, the `N_FARTHEST` are all kept.
+MOST_JUDGED, N_FARTHEST = 20_000, 50
+#: A row is a suspect if it alone could add this share of the tolerance to the mean gap. Only so many are followed up.
+SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 20
+
+
+def leverages(training: Dataset, rows: Dataset) -> Array:
+    """The variance of a least-squares prediction at each row, in noise variances: how far it lies from the data."""
+    centre, scale = training.X.mean(axis=0), training.X.std(axis=0)
+    scale[scale == 0] = 1
+    fitted = (training.X - centre) / scale
+    spectrum, basis = np.linalg.eigh(fitted.T @ fitted)
+    whitened = (fitted if rows is training else (rows.X - centre) / scale) @ (basis / np.sqrt(spectrum.clip(0) + 1e-3))
+    return np.einsum("ij,ij->i", whitened, whitened) + 1 / training.n_rows
+
+
+def sampled(split: Split, most: int, seed: int) -> Split:
+    """With at most so many held-out rows: the farthest, and a random sample that is weighted to stand for the rest."""
+    if split.test is None or (n_rows := split.test.rows.n_rows) <= most:
+        return split
+    order, n_kept = np.argsort(-leverages(split.training, split.test.rows)), min(N_FARTHEST, most // 2)
+    weights = np.zeros(n_rows)
+    weights[order[:n_kept]] = 1
+    weights[order[n_kept:][at_most(most - n_kept, n_rows - n_kept, seed)]] = (n_rows - n_kept) / (most - n_kept)
+    return replace(split, test=replace(split.test, weights=weights).take(weights > 0))
+
+
+def find_suspects(data: Dataset, own: Gaps | None, tolerance: float) -> Array:
+    """The rows whose gap could be large once they are held out, worst first. `own` has the full fit's gaps on `data`.
+
+    A row with leverage h in a linear fit has the variance v = h / (1 - h) when it is left out, and the gap
+    (v - log(1 + v)) / 2. A network's leverage shows in how much wider than usual its posterior is at the row.
+    """
+    leverage = leverages(data, data)
+    if own is not None and own.width_ratios is not None:
+        leverage = np.fmax(leverage, np.square(own.width_ratios / np.median(own.width_ratios)) - 1)
+    variance = leverage / np.maximum(1 - leverage, 1e-9)
+    risk = (variance - np.log1p(variance)) / 2 + (0 if own is None else own.rows)
+    worst = np.argsort(-risk)[:MOST_SUSPECTS]
+    return worst[risk[worst] > SUSPECT_SHARE * tolerance * data.n_rows]
