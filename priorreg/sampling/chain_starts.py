@@ -19,7 +19,7 @@ from priorreg.training.starts import plain_start, random_start, start_width
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
 MOST_DESCENTS, DESCENT_WORK = 8, 0.03
 #: On a long table, this share of a chain's budget goes to mini-batch descent.
-BATCH_SHARE = 0.25
+BATCH_SHARE = 0.3
 
 
 class Start(NamedTuple):

@@ -15,6 +15,14 @@ PREDICTION_LIMITS, OTHER_LIMITS = (1.02, 200.0), (1.05, 50.0)
 DIVERGENT_SHARE = 0.01
 #: A chain is stuck if no more than this share of its draws differ from the one before.
 STUCK_SHARE = 0.05
+#: Chains with a larger R-hat have settled apart: longer ones are unlikely to agree.
+APART_R_HAT = 1.1
+MORE_CHAINS = advise(
+    "They hold different fits, and are unlikely to agree if run longer. More {}, or more {} if you gave them, "
+    "pools more such fits, which steadies the predictions.",
+    Argument("budget"),
+    Argument("chains"),
+)
 MORE_WORK = advise("Raise {}, or {} if you gave it.", Argument("budget"), Argument("draws"))
 
 
@@ -47,16 +55,16 @@ def _r_hat_and_ess(draws: Array) -> tuple[float | None, float | None]:
         return float(np.max(array_stats.rhat(varying, chain_axis=0, draw_axis=1))), ess
 
 
-def _agreement(name: str, r_hat: float | None, ess: float | None, limits: tuple[float, float]) -> Finding:
-    code = name.replace(" ", "_")
+def _agreement(name: str, r_hat: float | None, ess: float | None, advice: str) -> Finding:
+    code, limits = name.replace(" ", "_"), PREDICTION_LIMITS if name == "predictions" else OTHER_LIMITS
     if r_hat is None or ess is None:
         message = f"Agreement on the {name} was not checked."
         return Finding(code, "not checked", message, "It takes two or more chains of eight or more draws.")
     numbers = f"R-hat is at most {r_hat:.3f}, with at least {ess:,.0f} effective draws"
     if not r_hat <= limits[0]:
-        return Finding(code, "problem", f"The chains disagree on the {name}: {numbers}.", MORE_WORK)
+        return Finding(code, "problem", f"The chains disagree on the {name}: {numbers}.", advice)
     if not ess >= limits[1]:
-        return Finding(code, "problem", f"The chains move slowly through the {name}: {numbers}.", MORE_WORK)
+        return Finding(code, "problem", f"The chains move slowly through the {name}: {numbers}.", advice)
     return Finding(code, "pass", f"The chains agree on the {name}: {numbers}.")
 
 
@@ -89,10 +97,8 @@ def diagnose(
         return Diagnostics("converged", None, float(n_draws), 0, n_draws, (exact,))
 
     convergence = {name: _r_hat_and_ess(draws) for name, draws in groups.items()}
-    findings = [
-        _agreement(name, *numbers, PREDICTION_LIMITS if name == "predictions" else OTHER_LIMITS)
-        for name, numbers in convergence.items()
-    ]
+    advice: str = MORE_CHAINS if (convergence["predictions"][0] or 1) > APART_R_HAT else MORE_WORK
+    findings = [_agreement(name, *numbers, advice) for name, numbers in convergence.items()]
     if diverging is not None:
         message = f"{n_divergent:,} of {n_draws:,} draws diverge"
         if n_divergent > DIVERGENT_SHARE * n_draws:

@@ -93,6 +93,7 @@ def _advance(problem: Problem, chain: Chain, run: Run) -> tuple[Batch, Chain]:
     parameters, log_density = double.expand(positions, rng)
     rounding, chain = np.std(stats.pop("logp") - log_density), Chain(rng, how, positions[-1], short_depth)
     if how.dtype == np.float32 and not rounding < ROUNDING_OVER_DRAWS:
+        run = run._replace(max_depth=run.max_depth - (LEAST_DEPTH < run.max_depth < 10))  # as steps now cost double
         batch, chain = _advance(problem, chain._replace(how=in_double(how)), run)
         return batch._replace(work=work + batch.work), chain
     log_scales = positions[:, double.n_sampled :]

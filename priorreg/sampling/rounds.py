@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from priorreg.limits import LIMITS, check_limit
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import check_proper
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.diagnostics import DIVERGENT_SHARE
+from priorreg.sampling.diagnostics import APART_R_HAT, DIVERGENT_SHARE, PREDICTION_LIMITS
 from priorreg.sampling.sampler import Batch, Run, Sampler
 from priorreg.values import assign
 
@@ -23,6 +23,8 @@ DEFAULT_WORK = 80.0
 ENOUGH_DRAWS = 400
 #: For each chain: the draws of an independent sampler, the most that are made, and the most that thinning leaves.
 INDEPENDENT_DRAWS, MOST_DRAWS, MOST_KEPT = 1000, 20_000, 2000
+#: A network begins with this many chains and this share of the budget, leaving the rest for more or longer ones.
+FIRST_CHAINS, FIRST_SHARE = 4, 0.25
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
@@ -33,9 +35,9 @@ LEAST_EFFICIENCY = 0.1
 
 @dataclass(frozen=True)
 class Settings:
-    """The checked arguments of `sample_posterior`."""
+    """The checked arguments of `sample_posterior`. Left out, `chains` becomes the number to begin with."""
 
-    chains: int = 4
+    chains: Any = None
     draws: int | None = None
     tune: int | None = None
     backend: str = "auto"
@@ -43,8 +45,11 @@ class Settings:
     target_accept: float | None = None
     max_depth: int | None = None
     n_jobs: int | None = -1
+    adds_chains: bool = False
 
     def __post_init__(self) -> None:
+        if self.chains is None:
+            assign(self, chains=FIRST_CHAINS, adds_chains=self.draws is None)
         assign(self, chains=count("chains", self.chains), budget=positive("budget", self.budget))
         for name in ("draws", "tune", "max_depth"):
             if getattr(self, name) is not None:
@@ -62,11 +67,21 @@ class Settings:
 
 
 class Round(NamedTuple):
-    """A run of every chain. It `keeps` the draws before it, or else replaces them."""
+    """A run of `n_new` chains that join the pool, or else of all chains, whose earlier draws it `keeps` or replaces."""
 
     label: str
     run: Run
     keeps: bool = False
+    n_new: int = 0
+
+
+class Standing(NamedTuple):
+    """Where sampling stands: the `last` run's draws, the `pool` of all that are kept, and what has been made of it."""
+
+    last: Batch
+    pool: Batch
+    posterior: Posterior
+    is_climbing: bool
 
 
 class Schedule:
@@ -74,63 +89,69 @@ class Schedule:
 
     def __init__(self, sampler: Sampler, settings: Settings) -> None:
         self.sampler, self.settings, self.budget = sampler, settings, settings.budget * DEFAULT_WORK
-        storable = LIMITS["stored values"] / (2 * settings.chains * sampler.problem.n_parameters)
-        self.most_draws = min(MOST_DRAWS * max(1, settings.budget), storable)
+        storable = LIMITS["stored values"] / (2 * sampler.problem.n_parameters)
+        self.most_draws = min(settings.chains * MOST_DRAWS * max(1, settings.budget), storable)
 
-    def thinning(self, n_draws: int) -> int:
-        return -(-n_draws // (self.settings.draws or MOST_KEPT))
+    def thinning(self, pool: Batch) -> int:
+        n_kept = self.settings.draws or MOST_KEPT * self.settings.chains // len(pool.parameters)
+        return -(-pool.n_draws // n_kept)
 
-    def first(self, step_work: float, spent: float) -> Round:
-        """A round that stays within the budget even if every trajectory is full length.
-
-        `step_work` is the cost of one step of every chain.
-        """
+    def first(self, step_work: float, start_work: float) -> Round:
+        """A round that stays within the budget even if every trajectory is full length. Work is that of all chains."""
         problem, settings = self.sampler.problem, self.settings
         if self.sampler.independent:
             return Round("Sampling", Run(0, settings.draws or INDEPENDENT_DRAWS))
-        n_steps, deepest = max(self.budget - spent, 0) / step_work, self.sampler.max_depth
-        depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), 5 if settings.draws is None else 7)
+        linear, learns_scales = problem.design.is_linear, problem.learns_prior_scales
+        n_steps, deepest = max(self.budget - start_work, 0) / step_work, self.sampler.max_depth
+        least_depth = 7 if settings.draws else 5 if n_steps > 80 * 2**5 else 4
+        n_steps *= FIRST_SHARE if settings.adds_chains and not linear else 1
+        depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), least_depth)
         depth = deepest and (settings.max_depth or min(depth, deepest))
         iterations = max(n_steps / 2**depth, 80)
-        linear, learns_scales = problem.design.is_linear, problem.learns_prior_scales
         tune = LONG_TUNE if learns_scales else SHORT_TUNE
         if settings.draws is None:
             tune = int(min(tune, 0.4 * iterations))
-        draws = int(min(500 if linear else 300, iterations - tune, self.most_draws))
-        # Learned scales make funnels in a network, unless its last layer is integrated out.
-        funnels = not linear and learns_scales and not problem.likelihood.is_quadratic
-        accept = settings.target_accept or (0.9 if funnels and depth == deepest else 0.8)
+        draws = int(min(500 if linear else 300, iterations - tune, self.most_draws / settings.chains))
         # Learned scales move slowly, and need the whole trajectory.
         shortens = not (linear or learns_scales or settings.max_depth)
+        # They also make funnels in a network, unless its last layer is integrated out.
+        funnels = not linear and learns_scales and not problem.likelihood.is_quadratic
+        accept = settings.target_accept or (0.9 if funnels and depth == deepest else 0.8)
         return Round("Sampling", Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens))
 
-    def after(
-        self, run: Run, batch: Batch, n_kept: int, posterior: Posterior, enough: Callable[[Posterior], bool]
-    ) -> Round | None:
-        """What follows a run, given its own draws and the posterior so far. None if nothing would help or be afforded.
+    def after(self, run: Run, now: Standing, start_work: float, enough: Callable[[Posterior], bool]) -> Round | None:
+        """What follows a run, or None if nothing would help or be afforded. `start_work` is that of one chain.
 
         Each run tunes afresh, as a job must be able to start anywhere.
         """
         if self.sampler.independent:
             return None
-        settings, found = self.settings, posterior.diagnostics
-        iteration_work, left = batch.work / (run.tune + run.draws), self.budget - posterior.work * DEFAULT_WORK
-        run = run._replace(tune=settings.tune or min(run.tune, SHORT_TUNE), draws=n_kept)
-
-        def affords(dearer: float) -> bool:
-            return dearer * iteration_work * (run.tune + run.draws) < left
+        settings, found, (n_chains, n_kept, _) = self.settings, now.posterior.diagnostics, now.pool.parameters.shape
+        each = now.last.work / len(now.last.parameters) / (run.tune + run.draws)  # for one iteration of one chain
+        left, room = self.budget - now.posterior.work * DEFAULT_WORK, self.most_draws - n_chains * n_kept
+        again = run._replace(tune=settings.tune or min(run.tune, SHORT_TUNE), draws=n_kept)
+        n_repeats = left / (n_chains * each * (again.tune + n_kept))
+        more = min(left / (n_chains * each) - again.tune, room / n_chains)
 
         troubled = found.status == "failed" or found.n_divergent > DIVERGENT_SHARE * found.n_draws
-        if troubled and settings.target_accept is None and run.target_accept < 0.98 and affords(2):
-            return Round("Sampling with smaller steps", run._replace(target_accept=1 - (1 - run.target_accept) / 3))
-        if found.status == "failed" or (not settings.draws and enough(posterior)):
-            return None
+        excess = (found.r_hat or 1) - 1  # it falls at best in proportion to the draws
+        is_apart = excess > max(APART_R_HAT - 1, (PREDICTION_LIMITS[0] - 1) * (1 + more / n_kept))
+        adds = settings.adds_chains and is_apart and not now.is_climbing and found.status != "failed"
         wanders = found.status != "converged" and (found.ess or 0) < LEAST_EFFICIENCY * found.n_draws
-        if batch.is_cut and wanders and affords(4):
-            return Round("Sampling with whole trajectories", run._replace(shortens=False))
-        wanted = n_kept * np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4)
-        draws = int(min(wanted, left / iteration_work - run.tune, self.most_draws - n_kept))
-        if settings.draws or draws < max(run.tune, n_kept / 4):
+        if troubled and not adds and settings.target_accept is None and run.target_accept < 0.98 and n_repeats > 2:
+            return Round("Sampling with smaller steps", again._replace(target_accept=1 - (1 - run.target_accept) / 3))
+        if found.status == "failed" or (not settings.draws and enough(now.posterior)):
+            return None
+        if now.last.is_cut and wanders and n_repeats > 4:
+            return Round("Sampling with whole trajectories", again._replace(shortens=False))
+        if adds:
+            n_new = int(min(n_chains, left / (start_work + each * (run.tune + n_kept)), room / n_kept))
+            return (
+                Round(f"Sampling {n_new} more chains", run._replace(draws=n_kept), n_new=n_new) if n_new > 0 else None
+            )
+        draws = int(min(more, n_kept * np.clip(1.3 * ENOUGH_DRAWS / (found.ess or 1) - 1, 1, 4)))
+        if settings.draws or draws < max(again.tune, n_kept / 4):
             return None
         # The earliest draws are the likeliest to remember their start, and are dropped where that costs little.
-        return Round(f"Sampling {draws:,} more draws", run._replace(draws=draws), keeps=draws < 3 * n_kept)
+        keeps = draws < 3 * n_kept and not now.is_climbing
+        return Round(f"Sampling {draws:,} more draws", again._replace(draws=draws), keeps)

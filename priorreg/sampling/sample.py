@@ -1,5 +1,6 @@
 """`sample_posterior`: choosing a sampler, and sampling until the draws are enough or the budget ends."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,9 +15,10 @@ from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
+from priorreg.sampling.arrival import Arrival
 from priorreg.sampling.diagnostics import diagnose
 from priorreg.sampling.exact import ExactSampler
-from priorreg.sampling.rounds import DEFAULT_WORK, ENOUGH_DRAWS, Schedule, Settings
+from priorreg.sampling.rounds import DEFAULT_WORK, ENOUGH_DRAWS, Schedule, Settings, Standing
 from priorreg.sampling.sampler import Batch, Sampler, Unavailable, join
 
 #: The rows whose predictions are judged.
@@ -71,18 +73,39 @@ def _samplers(backend: str) -> Iterator[type[Sampler]]:
     yield PymcSampler
 
 
+def _judged(schedule: Schedule, last: Batch, pool: Batch, work: float) -> Standing:
+    """Chains that have not arrived are left out of the posterior, if enough others have."""
+    sampler, step = schedule.sampler, schedule.thinning(pool)
+    posterior = _posterior(sampler, pool.take(slice(None), step), work)
+    if posterior.diagnostics.status != "approximate":
+        return Standing(last, pool, posterior, False)
+    arrival = Arrival.of(sampler.problem, pool)
+    if schedule.settings.chains <= arrival.has_arrived.sum() < posterior.n_chains:
+        posterior = _posterior(sampler, pool.take(arrival.has_arrived, step), work)
+    else:
+        posterior = dataclasses.replace(posterior, diagnostics=arrival.added_to(posterior.diagnostics))
+    return Standing(last, pool, posterior, bool(np.median(arrival.climbs) > 0))
+
+
 def _follow_schedule(sampler: Sampler, settings: Settings, enough: Callable[[Posterior], bool]) -> Posterior:
-    chains, spent = sampler.start(range(settings.chains), settings.budget * DEFAULT_WORK / settings.chains)
-    schedule = Schedule(sampler, settings)
-    now, kept = schedule.first(sum(map(sampler.step_work, chains)), spent), list[Batch]()
+    schedule, chain_budget = Schedule(sampler, settings), settings.budget * DEFAULT_WORK / settings.chains
+    chains, spent = sampler.start(range(settings.chains), chain_budget)
+    start_work, todo = spent / settings.chains, schedule.first(sum(map(sampler.step_work, chains)), spent)
+    last, chains = sampler.advance(chains, todo.run, todo.label)
+    pool = last
     while True:
-        batch, chains = sampler.advance(chains, now.run, now.label)
-        kept, spent = [*kept, batch] if now.keeps else [batch], spent + batch.work
-        n_kept = sum(batch.n_draws for batch in kept)
-        posterior = _posterior(sampler, join(kept, axis=1, step=schedule.thinning(n_kept)), spent)
-        if (following := schedule.after(now.run, batch, n_kept, posterior, enough)) is None:
-            return posterior
-        now = following
+        spent += last.work
+        now = _judged(schedule, last, pool, spent)
+        if (following := schedule.after(todo.run, now, start_work, enough)) is None:
+            return now.posterior
+        todo = following
+        if todo.n_new:
+            new, work = sampler.start(range(len(chains), len(chains) + todo.n_new), chain_budget)
+            last, new = sampler.advance(new, todo.run, todo.label)
+            chains, pool, spent = chains + new, join([pool, last], axis=0), spent + work
+        else:
+            last, chains = sampler.advance(chains, todo.run, todo.label)
+            pool = join([pool, last], axis=1) if todo.keeps else last
 
 
 def has_enough(posterior: Posterior) -> bool:
@@ -118,7 +141,7 @@ def sample_posterior(
     X: Any,
     y: Any = None,
     *,
-    chains: int = 4,
+    chains: int | None = None,
     draws: int | None = None,
     seed: int | None = None,
     backend: str = "auto",
@@ -134,6 +157,7 @@ def sample_posterior(
     """Draw from the posterior of the model.
 
     Args:
+        chains: Left out, it is 4. If `draws` is left out too, more are added where chains settle apart.
         draws: For each chain. Left out, sampling goes on until the diagnostics pass or the budget ends.
         backend: "auto" takes the fastest route. "kernel" passes over the exact one, and "pymc" runs PyMC's
             own sampler on `to_pymc`'s model. All give the same distribution.

@@ -42,17 +42,20 @@ class Batch(NamedTuple):
     def n_draws(self) -> int:
         return self.parameters.shape[1]
 
+    def take(self, chains: Any, step: int) -> "Batch":
+        """Every step-th draw of some chains."""
+        parameters, log_scales, *stats = (
+            np.ascontiguousarray(array[chains, ::step]) for array in (*self[:2], *self.stats.values())
+        )
+        return Batch(parameters, log_scales, dict(zip(self.stats, stats, strict=True)), self.work)
 
-def join(batches: Sequence[Batch], axis: int, step: int = 1) -> Batch:
-    """Batches side by side as chains (axis 0) or end to end (axis 1), keeping every step-th draw."""
 
-    def joined(arrays: list[Array]) -> Array:
-        return np.ascontiguousarray(np.concatenate(arrays, axis)[:, ::step])
-
+def join(batches: Sequence[Batch], axis: int) -> Batch:
+    """Batches side by side as chains (axis 0) or end to end (axis 1)."""
     return Batch(
-        joined([batch.parameters for batch in batches]),
-        joined([batch.log_scales for batch in batches]),
-        {name: joined([batch.stats[name] for batch in batches]) for name in batches[0].stats},
+        np.concatenate([batch.parameters for batch in batches], axis),
+        np.concatenate([batch.log_scales for batch in batches], axis),
+        {name: np.concatenate([batch.stats[name] for batch in batches], axis) for name in batches[0].stats},
         sum(batch.work for batch in batches),
         any(batch.is_cut for batch in batches),
     )

@@ -18,7 +18,7 @@ from priorreg.model.problem import Problem
 from priorreg.training.rules import Adam
 from priorreg.training.starts import random_start
 
-BATCH_ROWS, STEP_SIZE, MOST_STEPS, START_WIDTH = 512, 0.05, 20_000, 4.0
+BATCH_ROWS, STEP_SIZE, MOST_STEPS, START_WIDTH = 512, 0.05, 30_000, 4.0
 #: On shorter tables quasi-Newton descent under the evidence finds better starts.
 LEAST_ROWS = 4000
 #: The work of a step, beside its rows' own.
