@@ -57,7 +57,9 @@ def one_behind(chain, age):
     return 2.0 * (chain == 2)
 
 
-@pytest.mark.parametrize(("offset", "words"), [(climbing, "4 of 4.*still improving"), (one_behind, "chain 2 is behind")])
+@pytest.mark.parametrize(
+    ("offset", "words"), [(climbing, "4 of 4.*still improving"), (one_behind, "chain 2 is behind")]
+)
 def test_chains_that_have_not_arrived_are_named(offset, words, monkeypatch):
     first = sampled(monkeypatch, offset, draws=300).diagnostics.problems[0]
     assert first.code == "not_arrived"
