@@ -13,7 +13,7 @@ from priorreg.training.basins import explore
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
-from priorreg.training.polish import learn_scales
+from priorreg.training.polish import climb
 from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
@@ -42,7 +42,7 @@ def linear_centre(problem: Problem) -> tuple[Objective, Array]:
     objective = Objective(problem, problem.typical_log_scales)
     if objective.has_kinks:
         objective.round_corners(0.1)
-    return objective, learn_scales(Evidence(objective), plain_start(problem), 12 if problem.n_scales else 1, [])
+    return objective, climb(Evidence(objective), plain_start(problem), 12, []).theta
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:

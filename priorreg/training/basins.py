@@ -1,19 +1,24 @@
-"""Short, cheap descents from many starts, to find which basin of a network is worth finishing."""
+"""Short, cheap descents from many starts, to find which basins of a network are worth finishing."""
+
+import itertools
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.jobs import Progress, run_jobs
 from priorreg.model.problem import Problem
+from priorreg.training.ascent import Point
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
+from priorreg.training.polish import climb
+from priorreg.training.starts import random_start
 
 #: Starts that end within this many nats of the best count as having reached it.
 SAME_VALUE = 0.01
-#: Starts are handed to workers in at most this many jobs.
-N_BATCHES = 8
-#: A sampler makes up fewer nats than this by itself, while it tunes.
-CLEAR_GAIN = 15.0
+#: Workers get this many jobs at a time.
+N_JOBS = 8
+#: The most peaks of the evidence that a search keeps in hand.
+N_PEAKS = 4
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Objective:
@@ -24,65 +29,87 @@ def _explorer(problem: Problem, log_scales: Array) -> Objective:
     return objective
 
 
-def explore(
-    problem: Problem, theta: Array, n_updates: int, steps: int, widening: float = 0.5, best: bool = False
-) -> tuple[Array, Array, float]:
-    """Descend from a start while the evidence moves the learned values. Returns both, and their score.
-
-    They are the last ones reached or, with `best`, those that scored highest.
-    """
-    log_scales = problem.typical_log_scales.copy()
-    # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
-    log_scales += np.where(problem.of_priors, widening, -1.0 * (widening > 0) * problem.likelihood.scales_target)
-    objective = _explorer(problem, log_scales)
+def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> Point:
+    """A few descents with an update of the learned values after each, from a weak penalty."""
+    widening = np.where(problem.of_priors, 0.5, -1.0 * problem.likelihood.scales_target)
+    objective = _explorer(problem, problem.typical_log_scales + widening)
     evidence = Evidence(objective)
-    visited = []
     for _ in range(n_updates):
-        theta, log_scales = objective.descend(theta, steps, 1e-4)[0], objective.log_scales
-        moved = evidence.update(theta, objective.curvature(theta))
-        visited.append((theta, log_scales, evidence.score))
-        if moved < 0.03:
-            break
-    return max(visited, key=lambda found: found[2]) if best else (theta, objective.log_scales, evidence.score)
+        theta = objective.descend(theta, steps, 1e-4)[0]
+        evidence.update(theta, objective.curvature(theta))
+    return Point(theta, objective.log_scales, evidence.score)
 
 
-def deepen(problem: Problem, theta: Array, log_scales: Array, n_rounds: int, steps: int) -> tuple[Array, Array, int]:
-    """Go on from what `explore` found while each round gains clearly. Returns the rounds that did, too."""
-    objective = _explorer(problem, log_scales)
-    evidence = Evidence(objective)
-    for done in range(n_rounds):
-        before = objective.value(theta)
-        theta, after = objective.descend(theta, steps, CLEAR_GAIN / steps)
-        if before - after < CLEAR_GAIN:
-            return theta, objective.log_scales, done
-        if problem.n_scales:
-            evidence.update(theta, objective.curvature(theta))
-    return theta, objective.log_scales, n_rounds
-
-
-def _advance(problem: Problem, log_scales: Array, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
-    objective = _explorer(problem, log_scales)
+def _advance(problem: Problem, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
+    objective = _explorer(problem, problem.typical_log_scales)
     return [objective.descend(theta, steps, 1e-5) for theta in starts]
 
 
 def race(
-    problem: Problem,
-    log_scales: Array,
-    starts: list[Array],
-    steps: int,
-    n_jobs: int | None,
-    progress: Progress | None,
-) -> tuple[Array, int]:
+    problem: Problem, starts: list[Array], steps: int, n_jobs: int | None, progress: Progress | None
+) -> tuple[Point, int]:
     """Advance every start, then the best quarter for longer, and so on. Returns the winner and its ties."""
     points, values = list(starts), np.zeros(len(starts))
     running = np.arange(len(starts))
     while True:
-        batches = np.array_split(running, min(N_BATCHES, len(running)))
-        tasks = [(problem, log_scales, [points[i] for i in batch], steps) for batch in batches]
+        batches = np.array_split(running, min(N_JOBS, len(running)))
+        tasks = [(problem, [points[i] for i in batch], steps) for batch in batches]
         results = run_jobs(_advance, tasks, n_jobs, progress, f"Descending from {len(running)} starts")
         for index, (theta, value) in zip(running, (pair for batch in results for pair in batch), strict=True):
             points[index], values[index] = theta, value
         running = running[np.argsort(values[running], kind="stable")]
         if len(running) <= 4:
-            return points[running[0]], int((values <= values[running[0]] + SAME_VALUE).sum())
+            n_ties = int((values <= values[running[0]] + SAME_VALUE).sum())
+            return Point(points[running[0]], problem.typical_log_scales, 0.0), n_ties
         running, steps = running[: max(2, len(running) // 4)], 2 * steps
+
+
+def same_peak(problem: Problem, one: Point, other: Point) -> bool:
+    """Whether their predictions diverge by less than one nat over all the training rows."""
+    outputs, others = (problem.design.outputs(point.theta, problem.X) for point in (one, other))
+    factors = problem.likelihood.information_factors(problem.given(outputs, one.log_scales))
+    return bool(np.square((factors * (outputs - others)).sum(axis=-1)).sum() / 2 < 1)
+
+
+def _climb_from(problem: Problem, start: Point, n_steps: int) -> Point:
+    objective = _explorer(problem, start.log_scales)
+    return climb(Evidence(objective), objective.descend(start.theta, 200, 1e-4)[0], n_steps, [])
+
+
+def hop(
+    problem: Problem,
+    starts: list[Array],
+    n_hops: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> tuple[list[Point], int]:
+    """Basin hopping over the evidence. Returns the highest peaks in order, and how many climbs reached the first.
+
+    The evidence jumps wherever a node dies, which no update foresees. So after a climb from each start, the best
+    peaks are shaken and climbed again, under priors that are narrower more often than wider.
+    """
+    of_priors, peaks, reached = problem.of_priors, list[Point](), list[Point]()
+
+    def shift(mean: float, sd: float) -> Array:
+        """One draw is shared by all the values, and so changes the penalty's overall strength."""
+        return rng.normal(rng.normal(mean, sd), sd, len(of_priors))
+
+    # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
+    widenings = itertools.chain([0.5, -0.5], (shift(0.5, 0.7) for _ in starts))
+    points = [
+        Point(theta, problem.typical_log_scales + np.where(of_priors, 1, -1) * widening)
+        for theta, widening in zip(starts, widenings, strict=False)
+    ]
+    while points:
+        tasks = [(problem, point, 3 if reached else 5) for point in points]
+        reached += run_jobs(_climb_from, tasks, n_jobs, progress, "Learning the scales")
+        contenders, peaks = sorted(peaks + reached[-len(points) :], key=lambda point: -point.score), []
+        for point in contenders:
+            if len(peaks) < N_PEAKS and not any(same_peak(problem, peak, point) for peak in peaks):
+                peaks.append(point)
+        points = [
+            Point(theta + 0.2 * random_start(problem, rng, 1.0), log_scales + of_priors * shift(-0.2, 0.3))
+            for theta, log_scales, _ in (peaks * N_JOBS)[: min(N_JOBS, len(starts) + n_hops - len(reached))]
+        ]
+    return peaks, sum(same_peak(problem, peaks[0], point) for point in reached)

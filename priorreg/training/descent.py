@@ -1,6 +1,5 @@
 """`train`: plain gradient descent on the penalised loss, one visible step at a time."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +12,9 @@ from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
+from priorreg.training.ascent import Ascent
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
-from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
+from priorreg.training.evidence import Evidence
 from priorreg.training.history import Recorder
 from priorreg.training.objective import Objective
 from priorreg.training.polish import mode_depends_on_scales
@@ -31,33 +31,19 @@ START_WIDTH = 4.0
 class _Reviews:
     """What happens now and then during descent: learned values move, and training may find that it is done."""
 
-    def __init__(self, evidence: Evidence, n_steps: int, ends_at_mode: bool) -> None:
-        self.evidence, self.objective = evidence, evidence.objective
-        self.n_steps, self.ends_at_mode, self.next_step = n_steps, ends_at_mode, 0
-        self.learning = mode_depends_on_scales(self.objective)
-        self.best = -math.inf, self.objective.log_scales
+    def __init__(self, evidence: Evidence, theta: Array, n_steps: int, ends_at_mode: bool) -> None:
+        self.objective, self.n_steps, self.ends_at_mode, self.next_step = evidence.objective, n_steps, ends_at_mode, 0
+        self.ascent = Ascent(evidence, theta) if evidence.problem.n_scales else None
 
     def hold(self, step: int, theta: Array) -> bool:
         """Whether training is done."""
-        self.next_step += min(max(100, step // 5), 2000)
-        if self.learning and step >= self.n_steps // 50:
-            self._learn(step, theta)
-        return self.ends_at_mode and step > 0 and not self.learning and self._is_mode(theta)
-
-    def _learn(self, step: int, theta: Array) -> None:
-        objective, evidence, log_scales = self.objective, self.evidence, self.objective.log_scales
-        moved = evidence.update(theta, objective.curvature(theta))
-        self.learning = moved > 1e-4 and step < 0.6 * self.n_steps
-        self.best = max(self.best, (evidence.score, log_scales), key=lambda found: found[0])
-        if not objective.problem.design.is_linear and evidence.score < self.best[0] - 5 * EVIDENCE_DRIFT:
-            self.learning, objective.log_scales = False, self.best[1]  # see `polish.climb_evidence`
-
-    def _is_mode(self, theta: Array) -> bool:
         objective = self.objective
-        if objective.has_kinks:
+        self.next_step += min(max(100, step // 5), 2000)
+        if self.ascent and step >= self.n_steps // 50 and (self.ascent.step(theta) < 1e-4 or step > 0.6 * self.n_steps):
+            self.ascent.finish()
+            self.ascent = None
+        if not self.ends_at_mode or not step or self.ascent or objective.has_kinks:
             return False
-        if objective.problem.own_scale and not mode_depends_on_scales(objective):
-            self.evidence.update(theta, objective.curvature(theta))
         return objective.newton(theta, objective.curvature(theta), 1e-9)[1] < TOLERANCE / 10_000
 
 
@@ -96,7 +82,7 @@ def descend_problem(
     objective = Objective(problem, problem.typical_log_scales)
     evidence, recorder = Evidence(objective), Recorder(objective, validation, patience, drop_missing)
     stepper = Stepper(objective, theta, rule, size, schedule, batch_size, rng)
-    reviews, every = _Reviews(evidence, n_steps, ends_at_mode=steps is None), int(min(every, recorder.patience))
+    reviews, every = _Reviews(evidence, theta, n_steps, ends_at_mode=steps is None), int(min(every, recorder.patience))
 
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         for step in range(n_steps + 1):
@@ -117,7 +103,7 @@ def descend_problem(
         recorder.record(step, theta)
         if recorder.best is not None:
             theta, objective.log_scales = recorder.best.parameters, recorder.best.log_scales
-        if not mode_depends_on_scales(objective):
+        if not mode_depends_on_scales(problem):
             evidence.settle(theta)
         return record_fit(evidence, theta, probe=True, history=recorder.history, method=method, seed=seed)
 

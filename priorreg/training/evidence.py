@@ -16,8 +16,6 @@ from priorreg.training.objective import Objective
 
 #: A learned noise sd stays above this share of the target's size, where rounding takes over.
 NOISE_FLOOR = 1e-11
-#: A network's updates are no longer followed once its evidence is this many nats below the best seen.
-EVIDENCE_DRIFT = 2.0
 #: One update moves the log of a learned value by at most this.
 LONGEST_MOVE = 3.0
 

@@ -40,7 +40,7 @@ class Objective:
 
     def coarse(self) -> "Objective":
         """This objective in single precision, unless the data are badly scaled or nearly free of noise."""
-        if not (self.problem.is_well_scaled and self.scale > 1e-3):
+        if self.dtype == np.float32 or not (self.problem.is_well_scaled and self.scale > 1e-3):
             return self
         return Objective(self.problem, self.log_scales, np.float32)
 

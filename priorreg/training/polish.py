@@ -1,11 +1,11 @@
 """Taking one start all the way to a mode, while the learned values settle."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.training.evidence import EVIDENCE_DRIFT, Evidence
+from priorreg.model.problem import Problem
+from priorreg.training.ascent import Ascent, Point
+from priorreg.training.evidence import Evidence
 from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import DENSE_PARAMETERS, Objective
 
@@ -19,15 +19,24 @@ COARSE_GAIN = 0.01
 ROUNDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
 
-def mode_depends_on_scales(objective: Objective) -> bool:
+def mode_depends_on_scales(problem: Problem) -> bool:
     """False when the only learned value is a noise sd that every prior is tied to."""
-    problem = objective.problem
     if problem.learns_prior_scales:
         return True
     untied = (problem.unit_penalty.a + problem.unit_penalty.b > 0) & (~problem.tied)
     return bool(problem.own_scale) and bool(
         untied.any() or not problem.closed_form or not problem.likelihood.loss_power
     )
+
+
+def round_work(problem: Problem) -> float:
+    """What `_round` costs in the units of `kernel.cost`: its steps, its curvature, and the interpreter's share."""
+    from priorreg.kernel.cost import gradient_work
+
+    size, work = problem.n_parameters, gradient_work(problem, single=True)
+    if size > DENSE_PARAMETERS:
+        return 5 * ROUND_STEPS * work
+    return max(ROUND_STEPS, size // 2) * gradient_work(problem, single=True, whitened=True) + work * size / 3 + 1e-3
 
 
 def _round(objective: Objective, theta: Array, tolerance: float, coarse: bool) -> tuple[Array, float]:
@@ -59,55 +68,14 @@ def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float
     return theta
 
 
-def learn_scales(evidence: Evidence, theta: Array, n_updates: int, path: list[Array]) -> Array:
-    """For a linear model: alternate modes with evidence updates until the learned values stand still."""
-    objective = evidence.objective
-    for _ in range(n_updates):
-        theta = _descend(objective, theta, 1, 1e-6, path)
-        if evidence.update(theta, objective.curvature(theta)) < 1e-7:
+def climb(evidence: Evidence, theta: Array, n_steps: int, path: list[Array]) -> Point:
+    """Alternate modes with steps of the learned values, until those stand still."""
+    ascent, linear = Ascent(evidence, theta), evidence.problem.design.is_linear
+    n_rounds, least_gain, least_move = (1, 1e-6, 1e-6) if linear else (VISIT_ROUNDS, 0.01, 0.01)
+    for _ in range(n_steps):
+        if ascent.step(_descend(evidence.objective, ascent.best.theta, n_rounds, least_gain, path)) < least_move:
             break
-    return theta
-
-
-class _Visit(NamedTuple):
-    score: float
-    theta: Array
-    log_scales: Array
-    move: Array
-
-
-def climb_evidence(evidence: Evidence, theta: Array, n_visits: int, path: list[Array]) -> Array:
-    """For a network: follow the updates while they keep the evidence up, and otherwise search around the best.
-
-    The updates ignore that the curvature moves with the mode. Left alone they can narrow one layer and widen
-    the next without end, into a fit that is ever more overfitted and has ever less evidence.
-    """
-    objective, problem = evidence.objective, evidence.problem
-
-    def visit(theta: Array, log_scales: Array) -> _Visit:
-        objective.log_scales = log_scales
-        theta = _descend(objective, theta, VISIT_ROUNDS, 0.01, path)
-        evidence.update(theta, objective.curvature(theta))
-        return _Visit(evidence.score, theta, log_scales, objective.log_scales - log_scales)
-
-    best = here = visit(theta, objective.log_scales)
-    while n_visits > 0 and here.score > best.score - EVIDENCE_DRIFT and np.abs(here.move).max() > 2e-3:
-        here, n_visits = visit(here.theta, here.log_scales + here.move.clip(-0.5, 0.5)), n_visits - 1
-        best = max(best, here, key=lambda found: found.score)
-    if here.score <= best.score - EVIDENCE_DRIFT:
-        here = best
-        of_priors = problem.of_priors
-        of_last = np.isin(np.arange(problem.n_scales), problem.owners[:, problem.design.last_layer]) & of_priors
-        steps = [-0.5 * of_priors, -0.5 * of_last, 0.3 * (of_priors & ~of_last), 0.3 * of_priors]
-        n_failed = 0
-        while n_visits > 0 and n_failed < len(steps) and of_priors.any():
-            tried, n_visits = visit(here.theta, here.log_scales + steps[0] + here.move * ~of_priors), n_visits - 1
-            if tried.score > here.score + 0.5:
-                here, n_failed = tried, 0
-            else:
-                steps, n_failed = [*steps[1:], steps[0]], n_failed + 1
-    objective.log_scales = here.log_scales
-    return here.theta
+    return ascent.finish()
 
 
 def polish(objective: Objective, theta: Array, n_rounds: int) -> tuple[Array, Evidence, list[Array]]:
@@ -116,11 +84,9 @@ def polish(objective: Objective, theta: Array, n_rounds: int) -> tuple[Array, Ev
     linear, absolute = problem.design.is_linear, problem.likelihood.has_kink
     if absolute:
         objective.round_corners(ROUNDINGS[1])
-    learns_first = mode_depends_on_scales(objective)
-    if learns_first and linear:
-        theta = learn_scales(evidence, theta, 300, path)
-    elif learns_first:
-        theta = climb_evidence(evidence, theta, min(40, n_rounds // 4), path)
+    learns_first = mode_depends_on_scales(problem)
+    if learns_first:
+        theta = climb(evidence, theta, 300 if linear else n_rounds // 4 + 1, path).theta
     elif problem.own_scale and not problem.is_least_squares:
         # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(objective, theta, 1, 1e-6, path)

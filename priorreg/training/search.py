@@ -1,5 +1,6 @@
 """`fit_map`: the search for the best mode, from many starts."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -12,54 +13,37 @@ from priorreg.jobs import Progress, check_n_jobs, child_seed, one_blas_thread, r
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
+from priorreg.training.ascent import Point
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
-from priorreg.training.basins import explore, race
+from priorreg.training.basins import hop, race, same_peak
 from priorreg.training.objective import Objective
-from priorreg.training.polish import ROUND_STEPS, mode_depends_on_scales, polish
+from priorreg.training.polish import mode_depends_on_scales, polish, round_work
 from priorreg.training.starts import plain_start, random_start, start_width
 
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
-PILOT_WORK, RACE_WORK, POLISH_WORK = 1.5, 1.5, 12.0
-MOST_STARTS = 160
-#: Under varying noise, this many basins are finished at most.
-MOST_FINISHED = 4
-#: A problem that can afford this many pilots also races from more than one set of learned values.
-MANY_PILOTS = 16
+RACE_WORK, HOP_WORK, FINISH_WORK = 1.5, 2.5, 60.0
+MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 150
+#: Peaks of the evidence that score within this many nats of the best are its rivals.
+NEAR_TIE = 3.0
 
 
-def _finish(
-    problem: Problem, theta: Array, log_scales: Array, n_rounds: int, seed: int, n_starts: int = 1, n_best: int = 1
-) -> tuple[MapFit, float]:
-    """The fit, and its evidence times the priors of its learned values."""
-    objective = Objective(problem, log_scales)
-    theta, evidence, path = polish(objective, theta, n_rounds)
+def _finish(problem: Problem, start: Point, n_rounds: int, details: dict[str, Any]) -> tuple[MapFit, Point]:
+    objective = Objective(problem, start.log_scales)
+    theta, evidence, path = polish(objective, start.theta, n_rounds)
     history = history_of(problem, path[-1:] if problem.design.is_linear else path, objective.log_scales)
-    fit = record_fit(evidence, theta, history=history, method="search", n_starts=n_starts, n_best=n_best, seed=seed)
-    return fit, evidence.score
+    fit = record_fit(evidence, theta, history=history, method="search", **details)
+    return fit, Point(theta, objective.log_scales, evidence.score)
 
 
-def _best(finished: list[tuple[MapFit, float]]) -> MapFit:
-    return max(finished, key=lambda pair: (math.isfinite(pair[0].excess), pair[0].converged, pair[1]))[0]
-
-
-def _promising_scales(problem: Problem, pilots: list[tuple[Array, Array, float]]) -> list[Array]:
-    """The best pilot's learned values and, in a small problem, a stronger and a weaker penalty than those.
-
-    The evidence can have several peaks, each with a mode of its own, and short pilots rank them poorly.
-    """
-    signs = np.where(~problem.of_priors, -1, 1)
-    best = max(pilots, key=lambda pilot: pilot[2])[1]
-    return [best + signs * step for step in ((0, -0.35, 0.35) if len(pilots) >= MANY_PILOTS else (0,))]
-
-
-def _finish_by_evidence(problem: Problem, pilots: list[tuple[Array, Array, float]], n_rounds: int, seed: int) -> MapFit:
-    """Under varying noise the highest density is a spike on one row, so basins are ranked by their mass."""
-    fits = []
-    for theta, log_scales, _ in sorted(pilots, key=lambda pilot: -pilot[2])[:MOST_FINISHED]:
-        fits.append(_finish(problem, theta, log_scales, n_rounds, seed, len(pilots)))
-        if len(fits) > 1 and fits[-1][0].converged:
-            break
-    return _best(fits)
+def _best_with_rivals(problem: Problem, finished: list[tuple[MapFit, Point]]) -> MapFit:
+    (best, top), *others = sorted(finished, key=lambda pair: (math.isinf(pair[0].excess), -pair[1].score))
+    rivals, peaks = [], [top]
+    for fit, point in others:
+        is_close = math.isfinite(fit.excess) and point.score > top.score - NEAR_TIE
+        if is_close and not any(same_peak(problem, peak, point) for peak in peaks):
+            rivals.append(fit)
+            peaks.append(point)
+    return dataclasses.replace(best, rivals=tuple(rivals))
 
 
 def find_mode(
@@ -74,39 +58,32 @@ def find_mode(
 ) -> MapFit:
     """`fit_map` for a bound problem."""
     with one_blas_thread():
-        log_scales = problem.typical_log_scales
         if problem.design.is_linear:
-            return _finish(problem, plain_start(problem) if start is None else start, log_scales, 30, seed)[0]
+            point = Point(plain_start(problem) if start is None else start, problem.typical_log_scales)
+            return _finish(problem, point, 30, {"seed": seed})[0]
         from priorreg.kernel.cost import gradient_work
 
-        work = gradient_work(problem, single=True)
-        n_starts = starts or int(np.clip(budget * RACE_WORK / (600 * work), 4, budget * MOST_STARTS + 4))
-        n_rounds = int(np.clip(budget * POLISH_WORK / (3 * ROUND_STEPS * work), budget * 40, budget * 150)) + 1
-        rngs = (np.random.default_rng(child_seed(seed, index)) for index in range(n_starts))
-        points = [random_start(problem, rng, start_width(index)) for index, rng in enumerate(rngs)]
-        if start is not None:
-            points[0] = start
-        candidates, finished = [log_scales], []
-        varying = problem.likelihood.has_spikes
-        if varying or mode_depends_on_scales(Objective(problem, log_scales)):
-            n_pilots = min(n_starts, int(np.clip(budget * PILOT_WORK / (3000 * work + 0.02), 2, 16)))
-            widenings: tuple[float, ...] = (-1.0, -0.25, 0.5) if varying else (0.5, -0.5, 1.25, 2.0)
-            tasks = [
-                (problem, theta, 8, 200, widenings[k % len(widenings)], True)
-                for k, theta in enumerate(points[:n_pilots])
-            ]
-            pilots = run_jobs(explore, tasks, n_jobs, progress, "Learning the scales")
-            if varying:
-                return _finish_by_evidence(problem, pilots, n_rounds, seed)
-            points[:n_pilots] = [pilot[0] for pilot in pilots]
-            candidates = _promising_scales(problem, pilots)
-        steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
-        for log_scales in candidates:
-            theta, n_best = race(problem, log_scales, points, steps, n_jobs, progress)
-            if progress:
-                progress("Finishing the mode", 0.0)
-            finished.append(_finish(problem, theta, log_scales, n_rounds, seed, n_starts, n_best))
-        return _best(finished)
+        def first_starts(n_starts: int) -> list[Array]:
+            rngs = (np.random.default_rng(child_seed(seed, index)) for index in range(n_starts))
+            points = [random_start(problem, rng, start_width(index)) for index, rng in enumerate(rngs)]
+            return points if start is None else [start, *points[1:]]
+
+        work, a_round = gradient_work(problem, single=True), round_work(problem)
+        # Under varying noise the highest density is a spike on one row, so there too basins are ranked by their mass.
+        if mode_depends_on_scales(problem) or problem.likelihood.has_spikes:
+            n_starts = starts or max(2, int(budget * min(HOP_WORK / (8 * a_round), MOST_CLIMBS)))
+            n_fresh = max(min(n_starts, 4), n_starts // 3)
+            rng = np.random.default_rng(seed)
+            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, rng, n_jobs, progress)
+            peaks = [peak for peak in peaks if peak.score >= peaks[0].score - NEAR_TIE]
+        else:
+            n_starts = starts or int(np.clip(budget * RACE_WORK / (600 * work), 4, budget * MOST_STARTS + 4))
+            steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
+            winner, n_best = race(problem, first_starts(n_starts), steps, n_jobs, progress)
+            peaks = [winner]
+        n_rounds = int(budget * min(FINISH_WORK / (len(peaks) * a_round), MOST_ROUNDS)) + 1
+        tasks = [(problem, peak, n_rounds, {"seed": seed, "n_starts": n_starts, "n_best": n_best}) for peak in peaks]
+        return _best_with_rivals(problem, run_jobs(_finish, tasks, n_jobs, progress, "Finishing the mode"))
 
 
 def start_from(problem: Problem, start: Any) -> Array:
