@@ -1,63 +1,65 @@
-"""How often verdicts are right where the gap is known, and whether a network's `gap_error` is honest."""
+"""How often the default call's verdict is right, and whether a network's `gap_error` is honest."""
 
 import argparse
+import time
 
 import numpy as np
-from scipy import optimize
+import pandas as pd
+from joblib import Parallel, delayed
 
 import priorreg as pr
 from benchmarks.common import publish
+from benchmarks.verdict_problems import FAMILIES
 from priorreg.jobs import run_jobs
 
-TOLERANCE = 0.02
+#: A few rows carry the gap when this share of the fresh rows has half of it.
+FEW = 0.01
 
 
-def known_gap(seed):
-    """A ridge problem, its true gap over the population of test rows, and the default verdict.
-
-    The spread of the test rows is set so that half the true gaps lie within a factor of two of the tolerance.
-    """
-    rng = np.random.default_rng(seed)
-    n_columns, strength = rng.integers(2, 21), np.exp(rng.uniform(-2, 3))
-    X = rng.normal(size=(int(n_columns * rng.uniform(2, 8)) + 10, n_columns))
-    y = X @ rng.normal(size=n_columns) / np.sqrt(strength) + rng.normal(size=len(X))
-    A = np.c_[X, np.ones(len(X))]
-    covariance = np.linalg.inv(A.T @ A + np.diag([strength] * n_columns + [0]))
-    population = rng.normal(size=(20_000, n_columns))
-    square = np.einsum("ri,ri->r", population @ covariance[:-1, :-1], population)
-    cross = 2 * population @ covariance[:-1, -1]
-
-    def true_gap(spread):
-        leverage = spread**2 * square + spread * cross + covariance[-1, -1]
-        return np.mean(leverage - np.log1p(leverage)) / 2
-
-    wanted = TOLERANCE * np.exp(rng.normal(0, 1))
-    spread = optimize.brentq(lambda s: true_gap(s) - wanted, 0, 100) if true_gap(0) < wanted else 0.1
-    model = pr.Model(pr.Network(()), pr.L2(strength), likelihood=pr.GaussianNoise(1), scaling="none")
-    test = spread * population[rng.choice(len(population), rng.integers(50, 300), replace=False)]
-    result = pr.compare(model, X, y, test=(test, None), seed=seed, backend="kernel" if seed % 5 == 0 else "auto")
-    return true_gap(spread), result.verdict, (result.gap - true_gap(spread)) / result.gap_error
+def judge(family, index, seed):
+    """One default comparison, with no test rows, beside the truth."""
+    make, _, n_seeds = FAMILIES[family]
+    case = make(np.random.default_rng([seed, list(FAMILIES).index(family), index // n_seeds]))
+    start = time.process_time()
+    result = pr.compare(case.model, case.X, case.y, groups=case.groups, seed=1000 * seed + index, n_jobs=1)
+    gaps = np.sort(case.truth(result))
+    return {
+        "family": family,
+        "index": index,
+        "truth": gaps.mean(),
+        "by_few": gaps[-int(FEW * len(gaps)) :].sum() > gaps.sum() / 2,
+        **{name: getattr(result, name) for name in ("verdict", "reason", "gap", "gap_error", "bounds", "tolerance")},
+        "seconds": time.process_time() - start,
+    }
 
 
-def linear_study():
-    gaps, verdicts, errors = map(np.array, zip(*run_jobs(known_gap, [(seed,) for seed in range(500)]), strict=True))
-    wrong = verdicts == np.where(gaps > TOLERANCE, "agree", "differ")
-    clear = (gaps > 2 * TOLERANCE) | (gaps < TOLERANCE / 2)
-    rows = [
-        {
-            "True gap": name,
-            "Problems": some.sum(),
-            "Wrong": wrong[some].sum(),
-            "Undecided": (verdicts[some] == "undecided").sum(),
-            "Rms miss, in `gap_error`": f"{np.sqrt(np.mean(errors[some] ** 2)):.2f}",
-        }
-        for name, some in (
-            ("Within a factor of two of the tolerance", ~clear),
-            ("Further away", clear),
-            ("All", gaps > 0),
-        )
+def tally(name, runs):
+    ratio, undecided = runs.truth / runs.tolerance, runs.verdict == "undecided"
+    clear = ((ratio > 3) | (ratio < 1 / 3)) & ~runs.by_few
+    return {
+        "Family": name.capitalize(),
+        "Problems": len(runs),
+        "Truly differ": (ratio > 1).sum(),
+        "Wrong": (runs.verdict == np.where(ratio > 1, "agree", "differ")).sum(),
+        "Undecided": undecided.sum(),
+        "Clear cases": clear.sum(),
+        "Of those, undecided": (clear & undecided).sum(),
+    }
+
+
+def families_study(args):
+    tasks = [
+        (name, k, args.seed) for name in args.family or FAMILIES for k in range(round(args.share * FAMILIES[name][1]))
     ]
-    publish("accuracy.md", "known gaps", rows)
+    runs = pd.DataFrame(Parallel(args.n_jobs)(delayed(judge)(*task) for task in tasks[::-1]))[::-1]
+    if args.csv:
+        runs.to_csv(args.csv, index=False)
+    rows = [tally(*each) for each in (*runs.groupby("family", sort=False), ("all", runs))]
+    if args.share == 1 and not args.family:
+        publish("accuracy.md", "known gaps", rows)
+    else:
+        print(pd.DataFrame(rows).to_string(index=False))
+    print(f"{runs.seconds.sum():.0f} CPU seconds")
 
 
 def network_problem(index, n_repeats=4):
@@ -93,8 +95,10 @@ def network_problem(index, n_repeats=4):
     return variance / claimed, contradictions, n_repeats, sum(result.verdict == "undecided" for result in runs)
 
 
-def network_study():
-    ratios, contradictions, n_runs, n_undecided = np.transpose(run_jobs(network_problem, [(k,) for k in range(20)]))
+def network_study(args):
+    ratios, contradictions, n_runs, n_undecided = np.transpose(
+        run_jobs(network_problem, [(k,) for k in range(round(20 * args.share))], args.n_jobs)
+    )
     row = {
         "Problems": len(ratios),
         "Default runs": int(n_runs.sum()),
@@ -103,10 +107,19 @@ def network_study():
         "Spread / `gap_error` (rms)": f"{np.sqrt(ratios.mean()):.2f}",
         "The same, worst problem": f"{np.sqrt(ratios.max()):.2f}",
     }
-    publish("accuracy.md", "network gaps", [row])
+    if args.share == 1:
+        publish("accuracy.md", "network gaps", [row])
+    else:
+        print(row)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["linear", "network"])
-    {"linear": linear_study, "network": network_study}[parser.parse_args().study]()
+    parser.add_argument("study", nargs="?", choices=["families", "network"], default="families")
+    parser.add_argument("--share", type=float, default=1.0, help="of the problems; a part is printed but not published")
+    parser.add_argument("--family", action="append", choices=FAMILIES, help="only this one; may be repeated")
+    parser.add_argument("--seed", type=int, default=0, help="each gives other problems in every family")
+    parser.add_argument("--n-jobs", type=int, default=-1)
+    parser.add_argument("--csv", help="also write each verdict to this file")
+    arguments = parser.parse_args()
+    {"families": families_study, "network": network_study}[arguments.study](arguments)

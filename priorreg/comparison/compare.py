@@ -14,7 +14,7 @@ from priorreg.comparison.judged import measure, thinned
 from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
-from priorreg.comparison.screening import MOST_JUDGED, sampled
+from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
 from priorreg.comparison.trials import Pairing
 from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance
 from priorreg.data.splits import GroupedTable, HeldOut
@@ -117,6 +117,12 @@ def _on_folds(
     workers = 1 if settings.backend == "pymc" or not problem.closed_form else settings.n_jobs
     trials = plan.run(pairing, model, own.gaps if own else None, workers, child_seed(seed, 1, 0, 0, 0), progress)
     bounds = allowing_for_size(Pool(trials).bounds, plan.share)
+    if own:
+        bounds = _for_final_fit(bounds, Pool([own]), final)
+    if problem.design.is_linear and bounds[1] < pairing.tolerance:
+        wild, unmasked = wild_rows(rows.data)
+        if unmasked > pairing.tolerance:
+            bounds, found["wild_rows"] = (bounds[0], unmasked), rows.data.row_labels[wild]
     if plan.held in ("rows", "copies"):
         found["id_columns"], found["serial_correlation"] = find_dependence(fit, rows.data, plan.held == "copies")
     return found | {
@@ -124,7 +130,7 @@ def _on_folds(
         "trials": tuple(trials),
         "n_folds": len(plan.splits),
         "held_out": plan.held,
-        "bounds": _for_final_fit(bounds, Pool([own]), final) if own else bounds,
+        "bounds": bounds,
     }
 
 

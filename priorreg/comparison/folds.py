@@ -20,8 +20,9 @@ from priorreg.model.problem import Problem
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
 
-#: A linear model that needs a sampler gets the fewer folds once it has this many rows for each parameter.
-AUTO_FOLDS, FEW_FOLDS, AMPLE_ROWS = 10, 5, 30
+#: With this many rows for each parameter, a linear posterior is nearly Gaussian. If it needs a sampler, it then gets
+#: the fewer folds, with so many chains in each.
+AUTO_FOLDS, FEW_FOLDS, FEW_CHAINS, AMPLE_ROWS = 10, 5, 2, 30
 #: Up to this many rows, a network runs every automatic fold. Above, it runs enough to judge this many rows or groups.
 SMALL_TABLE, ENOUGH_UNITS = 300, 200
 #: The share of one posterior's budget that the automatic folds have between them, and that one may have.
@@ -48,14 +49,16 @@ class Folds:
     n_needed: int
     automatic: bool
     share: float
+    chains: int
 
     @classmethod
     def plan(cls, problem: Problem, rows: GroupedTable, folds: Any, settings: Settings, seed: int) -> "Folds":
         """Each fold is checked before any fitting starts."""
         automatic, linear, n_rows = isinstance(folds, str) and folds == "auto", problem.design.is_linear, problem.n_rows
+        chains, ample = settings.chains, n_rows > max(SMALL_TABLE, AMPLE_ROWS * problem.n_parameters)
         if automatic:
-            ample = linear and not is_exact(problem) and n_rows > max(SMALL_TABLE, AMPLE_ROWS * problem.n_parameters)
-            folds = FEW_FOLDS if ample else AUTO_FOLDS
+            few = linear and ample and not is_exact(problem)
+            folds, chains = (FEW_FOLDS, min(chains, FEW_CHAINS)) if few else (AUTO_FOLDS, chains)
         splits, held = rows.splits(folds, seed, or_fewer=automatic)
         check_splits(problem.model, splits, settings)
         n_needed = len(splits)
@@ -64,7 +67,7 @@ class Folds:
         elif automatic and n_rows > SMALL_TABLE:
             n_units = n_rows if rows.groups is None else rows.groups.max() + 1
             n_needed = math.ceil(len(splits) * min(1, ENOUGH_UNITS / n_units))
-        return cls(splits, held, min(n_needed, len(splits)), automatic, training_share(splits, folds))
+        return cls(splits, held, min(n_needed, len(splits)), automatic, training_share(splits, folds), chains)
 
     def run(
         self,
@@ -86,7 +89,7 @@ class Folds:
         n_suspect = int(np.less(ranks, len(suspects)).sum())
         share = min(FOLDS_BUDGET / self.n_needed, FOLD_BUDGET if self.n_needed > 1 else 1.0)
         budget = whole.budget * (share if self.automatic else FOLD_BUDGET)
-        pairing = replace(pairing, settings=replace(whole, budget=budget))
+        pairing = replace(pairing, settings=replace(whole, budget=budget, chains=self.chains))
         most = MOST_JUDGED // (self.n_needed if data.n_rows > MOST_JUDGED else 1)
         done: list[Split] = []
         trials: list[Trial] = []
@@ -102,7 +105,8 @@ class Folds:
             side = side_of(allowing_for_size(Pool(weighted).bounds, self.share), tolerance)
             spent = sum(trial.work for trial in trials) + 1e-9
             affordable = int((whole.budget * FOLDS_BUDGET - spent) / (spent / len(trials)))
-            n_next = max(min(2, n_suspect - len(done)) * (side <= 0), min(2, affordable) * (side == 0))
+            is_open = side == 0 and sum(len(trial.labels) for trial in trials) + len(trials) < MOST_JUDGED
+            n_next = min(2, max((n_suspect - len(done)) * (side <= 0), affordable * is_open))
             if n_next <= 0 or any(trial.diagnostics.status == "failed" for trial in trials):
                 return weighted
 

@@ -42,6 +42,7 @@ class Comparison(Reported):
         held_out: What the splits hold out: "rows", rows with their "copies", "groups", or the user's own "splits".
         id_columns, serial_correlation: Signs that the rows are not independent, though the folds took them to be:
             columns that look like repeated identifiers, and a clear correlation of neighbouring residuals.
+        wild_rows: The labels of rows with wild cells that hide each other on folds, if they prevent "agree".
         prior_findings: The checks on the prior.
         options: The arguments of `compare` that were not at their defaults, besides data and seed; and
             the `ROW_FACTS` that apply.
@@ -70,6 +71,7 @@ class Comparison(Reported):
     held_out: str = "rows"
     id_columns: tuple[str, ...] = ()
     serial_correlation: float | None = None
+    wild_rows: Array | None = None
 
     @cached_property
     def pool(self) -> Pool:
@@ -112,7 +114,8 @@ class Comparison(Reported):
     @cached_property
     def _decision(self) -> tuple[str, str]:
         converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
-        return decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, self.n_folds > 0)
+        verdict, reason = decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, self.n_folds > 0)
+        return verdict, "wild_rows" if reason == "near_tolerance" and self.wild_rows is not None else reason
 
     @property
     def verdict(self) -> str:
@@ -121,8 +124,8 @@ class Comparison(Reported):
 
     @property
     def reason(self) -> str:
-        """Why it is undecided: "near_tolerance", "wide_error", "rival_fits", "unseen_values", "chains_disagree",
-        "map_unconverged" or "posterior_failed". Otherwise it is empty.
+        """Why it is undecided: "near_tolerance", "wide_error", "rival_fits", "unseen_values", "wild_rows",
+        "chains_disagree", "map_unconverged" or "posterior_failed". Otherwise it is empty.
         """
         return self._decision[1]
 

@@ -13,6 +13,8 @@ from priorreg.data.splits import Split, at_most
 MOST_JUDGED, N_FARTHEST = 20_000, 50
 #: A row is a suspect if it alone could add this share of the tolerance to the mean gap. Only so many are followed up.
 SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 20
+#: A cell is wild this many interquartile ranges from its column's median.
+WILD = 10.0
 
 
 def leverages(training: Dataset, rows: Dataset) -> Array:
@@ -23,6 +25,24 @@ def leverages(training: Dataset, rows: Dataset) -> Array:
     spectrum, basis = np.linalg.eigh(fitted.T @ fitted)
     whitened = (fitted if rows is training else (rows.X - centre) / scale) @ (basis / np.sqrt(spectrum.clip(0) + 1e-3))
     return np.einsum("ij,ij->i", whitened, whitened) + 1 / training.n_rows
+
+
+def _linear_gap(variance: Array) -> Array:
+    """Of a row whose prediction has this variance, in noise variances."""
+    return (variance - np.log1p(variance)) / 2
+
+
+def wild_rows(data: Dataset) -> tuple[Array, float]:
+    """The rows with a wild cell, worst first, and what they would add to a linear fit's mean gap if it had seen none.
+
+    Two such cells in one column hide each other, since a fold that holds out one is fitted to the other.
+    """
+    low, median, high = np.quantile(data.X[:: -(-data.n_rows // MOST_JUDGED)], [0.25, 0.5, 0.75], axis=0)
+    is_wild = ((np.abs(data.X - median) > WILD * (high - low)) & (high > low)).any(axis=1)
+    if not 0 < is_wild.sum() < data.n_rows - 2 * data.X.shape[1]:
+        return np.zeros(0, int), 0.0
+    gaps = _linear_gap(leverages(data.take(~is_wild), data.take(is_wild)))
+    return np.flatnonzero(is_wild)[np.argsort(-gaps)], float(gaps.sum()) / data.n_rows
 
 
 def sampled(split: Split, most: int, seed: int) -> Split:
@@ -39,13 +59,13 @@ def sampled(split: Split, most: int, seed: int) -> Split:
 def find_suspects(data: Dataset, own: Gaps | None, tolerance: float) -> Array:
     """The rows whose gap could be large once they are held out, worst first. `own` has the full fit's gaps on `data`.
 
-    A row with leverage h in a linear fit has the variance v = h / (1 - h) when it is left out, and the gap
-    (v - log(1 + v)) / 2. A network's leverage shows in how much wider than usual its posterior is at the row.
+    A row with leverage h in a linear fit has the variance h / (1 - h) when it is left out. A network's leverage
+    shows in how much wider than usual its posterior is at the row.
     """
     leverage = leverages(data, data)
     if own is not None and own.width_ratios is not None:
         leverage = np.fmax(leverage, np.square(own.width_ratios / np.median(own.width_ratios)) - 1)
     variance = leverage / np.maximum(1 - leverage, 1e-9)
-    risk = (variance - np.log1p(variance)) / 2 + (0 if own is None else own.rows)
+    risk = _linear_gap(variance) + (0 if own is None else own.rows)
     worst = np.argsort(-risk)[:MOST_SUSPECTS]
     return worst[risk[worst] > SUSPECT_SHARE * tolerance * data.n_rows]

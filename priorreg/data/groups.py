@@ -34,7 +34,7 @@ def group_codes(groups: Any, places: Array, n_given: int) -> Array:
     table = as_table(groups, "groups")
     if table.cells.shape != (n_given, 1):
         raise InputError(f"groups has shape {np.shape(groups)}; give one label for each of {n_given:,} rows.")
-    codes = pd.factorize(np.asarray(table.column(0))[places])[0]
+    codes = pd.factorize(np.asarray(table.column(0))[places], sort=True)[0]
     if codes.min() < 0:
         where = name_row(int(places[codes.argmin()]), table.index)
         raise InputError(f"The group of {where} is missing; fill it in or remove the row.")

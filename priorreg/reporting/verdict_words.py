@@ -6,9 +6,10 @@ from collections import Counter
 import numpy as np
 
 from priorreg.advice import Argument, Either, advise, sentences
+from priorreg.arrays import Array
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.record import ROW_UNIT
-from priorreg.comparison.result import Comparison
+from priorreg.comparison.result import FEW_ROWS, Comparison
 from priorreg.comparison.screening import MOST_JUDGED
 from priorreg.comparison.verdict import side_of
 from priorreg.data.names import listing
@@ -35,6 +36,10 @@ REASONS = {
     "rival_fits": (
         "Several penalised fits are nearly tied, and their gaps fall on both sides of the tolerance.",
         "Fix the learned values, by giving the prior an sd or a strength, or predict with the posterior.",
+    ),
+    "wild_rows": (
+        "A few rows have wild values. The folds show little gap there only because each was fitted to the others.",
+        advise("Correct those rows or transform the column; or give {} rows like those you will predict.", TEST),
     ),
     "unseen_values": (
         "A column that was constant in training moves in the judged rows, and the data say nothing of its effect.",
@@ -211,13 +216,20 @@ def _next_step(result: Comparison) -> str:
 
 def row_findings(result: Comparison) -> list[Finding]:
     """What the verdict depends on in the rows themselves. These stand beside it."""
-    found = []
-    if len(few := result.dominant_rows) and result.verdict != "agree" and not result.has_failed:
-        unit = result.options.get(ROW_UNIT) or "row"
-        names = f"{unit}{'s' * (len(few) > 1)} {', '.join(map(row_label, result.rows.labels[few]))}"
+    found, unit, check = [], result.options.get(ROW_UNIT) or "row", "Check for a mistyped or extreme value."
+
+    def named(labels: Array) -> str:
+        rest = f" and {len(labels) - FEW_ROWS:,} more" * (len(labels) > FEW_ROWS)
+        return f"{unit}{'s' * (len(labels) > 1)} {', '.join(map(row_label, labels[:FEW_ROWS]))}{rest}"
+
+    if result.wild_rows is not None:
+        found.append(
+            Finding("wild_rows", "problem", f"Cells lie far from the rest in {named(result.wild_rows)}.", check)
+        )
+    elif len(few := result.dominant_rows) and result.verdict != "agree" and not result.has_failed:
         share = min(result.gap_shares[few].sum(), 0.999)
-        message = f"{share:.1%} of the gap comes from {names}."
-        found.append(Finding("dominant_rows", "problem", message, "Check for a mistyped or extreme value."))
+        message = f"{share:.1%} of the gap comes from {named(result.rows.labels[few])}."
+        found.append(Finding("dominant_rows", "problem", message, check))
     if result.reason == "unseen_values" or not result.n_folds:
         for name, n_rows in sum((Counter(trial.unseen) for trial in result.trials), Counter()).most_common(3):
             message = f"{name!r} is constant in training but not in {counted(n_rows, 'judged row')}."

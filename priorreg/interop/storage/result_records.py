@@ -24,7 +24,7 @@ RESULT_RECORDS = {
     "comparison": Record(
         Comparison,
         f"{_RUN} map_fit posterior trials n_folds bounds tolerance prior_findings given_fit given_gap least_gain "
-        "held_out id_columns serial_correlation",
+        "held_out id_columns serial_correlation wild_rows",
         upgrades={1: _with_bounds},
     ),
     "trial": Record(
