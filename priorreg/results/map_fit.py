@@ -29,6 +29,7 @@ class MapFit(Fitted):
         method: How the parameters were found: "search", "gd", "momentum", "adam" or "given".
         n_starts, n_best: How many starts were tried, and how many reached the best value.
         notes: Sentences on anything that was assumed or changed on the user's behalf.
+        advice: What to do about a fit that has not converged.
         rivals: Fits at other peaks of the evidence that score within a few nats of this one, best first. The data
             hardly choose between them, though they predict differently.
     """
@@ -46,6 +47,7 @@ class MapFit(Fitted):
     n_starts: int = 1
     n_best: int = 1
     notes: tuple[str, ...] = ()
+    advice: str = ""
     rivals: tuple["MapFit", ...] = ()
 
     @property

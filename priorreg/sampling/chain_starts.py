@@ -42,7 +42,7 @@ def linear_centre(problem: Problem) -> tuple[Objective, Array]:
     objective = Objective(problem, problem.typical_log_scales)
     if objective.has_kinks:
         objective.round_corners(0.1)
-    return objective, climb(Evidence(objective), plain_start(problem), 12, []).theta
+    return objective, climb(Evidence(objective), plain_start(problem), 12).theta
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, Either, advise, sentences
 from priorreg.arrays import Array
 from priorreg.errors import ConvergenceWarning, FitError, InputError
 from priorreg.jobs import one_blas_thread
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
-from priorreg.model.propriety import separated, separating_terms
+from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms
 from priorreg.results.map_fit import MapFit
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
@@ -53,9 +54,9 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         excess = objective.newton(theta, curvature, damping=0.0 if design.is_linear else 1e-9)[1]
         if probe and not design.is_linear:
             excess = max(excess, _probe(objective, theta))
-    notes = details.pop("notes", ())
+    notes, advice = details.pop("notes", ()), _advice(problem, details["method"])
     if design.is_linear and (terms := separating_terms(problem)):
-        excess = math.inf
+        excess, advice = math.inf, PROPER_PRIOR + "."
         notes += (f"{separated(problem).capitalize()} by {', '.join(terms)} under a flat prior, so no mode exists.",)
     if problem.likelihood.has_spikes and (reason := problem.likelihood.why_degenerate(objective.given(theta))):
         excess, notes = math.inf, (*notes, reason)
@@ -64,6 +65,7 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     loss, penalty = problem.losses(theta, log_scales)
     if math.isfinite(excess) and problem.likelihood.is_loss_positive:
         excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))
+    converged = bool(excess <= (KINKED_TOLERANCE if objective.has_kinks else TOLERANCE))
     return MapFit(
         model=problem.fixed_model(log_scales),
         given_model=problem.model,
@@ -74,7 +76,8 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         n_rows=problem.n_rows,
         loss=loss,
         penalty=penalty,
-        converged=bool(excess <= (KINKED_TOLERANCE if objective.has_kinks else TOLERANCE)),
+        converged=converged,
+        advice="" if converged else advice,
         excess=max(excess, 0.0),
         subgradient=-objective.subgradient(theta),
         n_effective=evidence.n_effective,
@@ -84,11 +87,20 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     )
 
 
-def warn_if_unconverged(fit: MapFit, advice: str) -> MapFit:
+def _advice(problem: Problem, method: str) -> str:
+    """What can bring parameters closer to a mode that exists."""
+    if method != "search":
+        finish = Either("Finish with fit_map(start=fit)", "Use `--fitter search`")
+        return advise("{}{}.", finish, "" if method == "given" else Either(", or give more `steps`"))
+    if problem.design.is_linear:  # its solver has no budget
+        return "Scale the data, or narrow the prior."
+    return advise("Raise {}, or narrow the prior if weights are growing without end.", Argument("budget"))
+
+
+def warn_if_unconverged(fit: MapFit) -> MapFit:
     if not fit.converged:
-        reason = f"about {fit.excess:.2g} nats of log posterior are left to gain. {advice}"
-        reason = fit.notes[-1] if fit.notes and math.isinf(fit.excess) else reason
-        warnings.warn(f"The fit is not at a mode: {reason}", ConvergenceWarning, stacklevel=3)
+        reason = " ".join(fit.notes) if math.isinf(fit.excess) else f"About {fit.excess:.2g} nats are left to gain."
+        warnings.warn(sentences("The fit is not at a mode.", reason, fit.advice), ConvergenceWarning, stacklevel=3)
     return fit
 
 

@@ -1,17 +1,15 @@
 """Short, cheap descents from many starts, to find which basins of a network are worth finishing."""
 
-import itertools
-
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.jobs import Progress, run_jobs
+from priorreg.jobs import Progress, child_seed, run_jobs
 from priorreg.model.problem import Problem
 from priorreg.training.ascent import Point
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
 from priorreg.training.polish import climb
-from priorreg.training.starts import random_start
+from priorreg.training.starts import random_start, start_width
 
 #: Starts that end within this many nats of the best count as having reached it.
 SAME_VALUE = 0.01
@@ -22,11 +20,27 @@ N_PEAKS = 4
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Objective:
-    """Single precision is enough to find a basin."""
-    objective = Objective(problem, log_scales).coarse()
-    if problem.likelihood.has_kink:
-        objective.round_corners(0.1)
+    """Single precision is enough to find a basin, unless the data are badly scaled or nearly free of noise."""
+    is_easy = problem.is_well_scaled and problem.likelihood_scale(log_scales) > 1e-3
+    objective = Objective(problem, log_scales, np.float32 if is_easy else np.float64)
+    objective.round_corners(0.1)
     return objective
+
+
+def _shift(problem: Problem, rng: np.random.Generator, mean: float, sd: float) -> Array:
+    """Random moves of the learned values. One draw is shared by them all, and so changes the overall strength."""
+    return rng.normal(rng.normal(mean, sd), sd, problem.n_scales)
+
+
+def random_point(problem: Problem, seed: int, index: int) -> Point:
+    """A weak penalty at first lets nodes find their work, and a strong one keeps them from fitting the noise.
+
+    So the first two starts have one of each, and the rest range widely.
+    """
+    rng = np.random.default_rng(child_seed(seed, index))
+    theta = random_start(problem, rng, start_width(index))
+    widening = 0.5 - index if index < 2 else _shift(problem, rng, 0.5, 0.7)
+    return Point(theta, problem.typical_log_scales + np.where(problem.of_priors, 1, -1) * widening)
 
 
 def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> Point:
@@ -46,10 +60,10 @@ def _advance(problem: Problem, starts: list[Array], steps: int) -> list[tuple[Ar
 
 
 def race(
-    problem: Problem, starts: list[Array], steps: int, n_jobs: int | None, progress: Progress | None
+    problem: Problem, starts: list[Point], steps: int, n_jobs: int | None, progress: Progress | None
 ) -> tuple[Point, int]:
     """Advance every start, then the best quarter for longer, and so on. Returns the winner and its ties."""
-    points, values = list(starts), np.zeros(len(starts))
+    points, values = [start.theta for start in starts], np.zeros(len(starts))
     running = np.arange(len(starts))
     while True:
         batches = np.array_split(running, min(N_JOBS, len(running)))
@@ -73,13 +87,14 @@ def same_peak(problem: Problem, one: Point, other: Point) -> bool:
 
 def _climb_from(problem: Problem, start: Point, n_steps: int) -> Point:
     objective = _explorer(problem, start.log_scales)
-    return climb(Evidence(objective), objective.descend(start.theta, 200, 1e-4)[0], n_steps, [])
+    return climb(Evidence(objective), objective.descend(start.theta, 200, 1e-4)[0], n_steps)
 
 
 def hop(
     problem: Problem,
-    starts: list[Array],
+    starts: list[Point],
     n_hops: int,
+    n_steps: int,
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
@@ -89,27 +104,19 @@ def hop(
     The evidence jumps wherever a node dies, which no update foresees. So after a climb from each start, the best
     peaks are shaken and climbed again, under priors that are narrower more often than wider.
     """
-    of_priors, peaks, reached = problem.of_priors, list[Point](), list[Point]()
-
-    def shift(mean: float, sd: float) -> Array:
-        """One draw is shared by all the values, and so changes the penalty's overall strength."""
-        return rng.normal(rng.normal(mean, sd), sd, len(of_priors))
-
-    # A weak penalty at first lets nodes find their work; a strong one keeps them from fitting the noise.
-    widenings = itertools.chain([0.5, -0.5], (shift(0.5, 0.7) for _ in starts))
-    points = [
-        Point(theta, problem.typical_log_scales + np.where(of_priors, 1, -1) * widening)
-        for theta, widening in zip(starts, widenings, strict=False)
-    ]
+    points, peaks, reached = starts, list[Point](), list[Point]()
     while points:
-        tasks = [(problem, point, 3 if reached else 5) for point in points]
+        tasks = [(problem, point, n_steps // 2 + 1 if reached else n_steps) for point in points]
         reached += run_jobs(_climb_from, tasks, n_jobs, progress, "Learning the scales")
         contenders, peaks = sorted(peaks + reached[-len(points) :], key=lambda point: -point.score), []
         for point in contenders:
             if len(peaks) < N_PEAKS and not any(same_peak(problem, peak, point) for peak in peaks):
                 peaks.append(point)
         points = [
-            Point(theta + 0.2 * random_start(problem, rng, 1.0), log_scales + of_priors * shift(-0.2, 0.3))
+            Point(
+                theta + 0.2 * random_start(problem, rng, 1.0),
+                log_scales + problem.of_priors * _shift(problem, rng, -0.2, 0.3),
+            )
             for theta, log_scales, _ in (peaks * N_JOBS)[: min(N_JOBS, len(starts) + n_hops - len(reached))]
         ]
     return peaks, sum(same_peak(problem, peaks[0], point) for point in reached)

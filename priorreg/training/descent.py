@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.advice import Argument, Either, advise
 from priorreg.arrays import Array
 from priorreg.checks import choice, count, fraction, function_or_none, positive, seed_or_fresh
 from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
@@ -168,7 +167,4 @@ def train(
         drop_missing=drop_missing,
         progress=progress,
     )
-    if called_off or patience is not None:
-        return fit
-    finish = Either("finish with fit_map(start=fit)", "use the mode search")
-    return warn_if_unconverged(fit, advise("The steps ran out; give more {}, or {}.", Argument("steps"), finish))
+    return fit if called_off or patience is not None else warn_if_unconverged(fit)

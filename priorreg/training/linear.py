@@ -28,10 +28,32 @@ def _least_squares(objective: Objective, penalty: Penalty, theta: Array, free: A
     return step
 
 
+def _move(theta: Array, step: Array, penalty: Penalty) -> tuple[Array, bool]:
+    """Take a step, or as much of it as brings a term to a bound or to its kink. Returns whether it was whole."""
+    low = np.where((penalty.b > 0) & (theta > 0), np.maximum(penalty.low, 0), penalty.low)
+    high = np.where((penalty.b > 0) & (theta < 0), np.minimum(penalty.high, 0), penalty.high)
+    wall = np.where(step > 0, high, low)
+    room = np.divide(wall - theta, step, out=np.full(len(step), np.inf), where=step != 0)
+    length = min(room.min(), 1.0)
+    return np.clip(np.where(room <= length, wall, theta + length * step), low, high), length == 1
+
+
+def _idle_step(local: LocalGaussian, theta: Array, kinked: Array) -> Array | None:
+    """A step that hands an L1 term's weight to terms that are collinear with it, and so changes no prediction."""
+    ease = local.variances * kinked / np.maximum(theta**2, 1e-200)
+    if not ease.any():
+        return None
+    term = ease.argmax()
+    step = local.solve(np.arange(len(theta)) == term)
+    step = -theta[term] * (step / step[term])
+    return step if step @ local.curvature.times(step) < 1e-15 * step**2 @ local.curvature.diagonal else None
+
+
 def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty, start: Array) -> Array:
     """The minimum of the penalty's energy plus a quadratic with this curvature, and this gradient at `start`.
 
     Coordinate descent finds which terms are free, and solves over those finish what it is slow at.
+    Where collinear L1 terms could share a weight in many ways, as few as possible keep it.
     """
     if penalty.is_gaussian:
         local = LocalGaussian(curvature, 2 * penalty.a, np.ones(len(start), bool))
@@ -51,17 +73,13 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty,
         theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), penalty, theta, sweeps)
         for _ in range(len(theta) + 1):
             stop_if_abandoned()
-            free = penalty.free(theta)
+            local = LocalGaussian(whole, np.zeros(len(theta)), penalty.free(theta))
             least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
-            step = -LocalGaussian(whole, np.zeros(len(theta)), free).solve(least)
-            low = np.where((penalty.b > 0) & (theta > 0), np.maximum(penalty.low, 0), penalty.low)
-            high = np.where((penalty.b > 0) & (theta < 0), np.minimum(penalty.high, 0), penalty.high)
-            wall = np.where(step > 0, high, low)
-            room = np.divide(wall - theta, step, out=np.full(len(step), np.inf), where=step != 0)
-            length = min(room.min(), 1.0)
-            theta = np.clip(np.where(room <= length, wall, theta + length * step), low, high)
-            if length == 1:
-                break
+            theta, is_whole = _move(theta, -local.solve(least), penalty)
+            if is_whole:
+                if (idle := _idle_step(local, theta, penalty.b > 0)) is None:
+                    break
+                theta = _move(theta, idle, penalty)[0]
         slope = at_start + hessian @ (theta - start)
         last, value = value, (at_start + slope) @ (theta - start) / 2 + penalty.b @ np.abs(theta)
         settled = l1_only.least_subgradient(theta, slope) ** 2 <= NEGLIGIBLE * whole.diagonal
@@ -84,12 +102,6 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
         small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
         if gain <= small or (problem.is_least_squares and problem.closed_form):
             break
-        if (
-            gain < 1e-3
-            and not problem.likelihood.scales_target
-            and not objective.newton(theta, curvature)[1] > NEGLIGIBLE
-        ):
-            break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
     return theta
 
 

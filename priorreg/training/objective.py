@@ -38,12 +38,6 @@ class Objective:
 
         return Kernel.of(self.problem, self.dtype)
 
-    def coarse(self) -> "Objective":
-        """This objective in single precision, unless the data are badly scaled or nearly free of noise."""
-        if self.dtype == np.float32 or not (self.problem.is_well_scaled and self.scale > 1e-3):
-            return self
-        return Objective(self.problem, self.log_scales, np.float32)
-
     @property
     def scale(self) -> float:
         """The likelihood's own, such as the noise sd."""
@@ -56,9 +50,10 @@ class Objective:
         return self.problem.likelihood.has_kink or (design.function.activation == "relu" and not design.is_linear)
 
     def round_corners(self, rounding: float) -> None:
-        """Replace the absolute error |z| by √(z² + rounding²), where z is in noise sds."""
-        self.rounding = rounding
-        self.kernel.plan.set(rounding=rounding)
+        """Replace any absolute error |z| by √(z² + rounding²), where z is in noise sds."""
+        if self.problem.likelihood.has_kink:
+            self.rounding = rounding
+            self.kernel.plan.set(rounding=rounding)
 
     def log_likelihood(self, theta: Array) -> tuple[float, Array, float]:
         """Without constants; with its gradient, and its derivative in the log of the likelihood's scale."""
@@ -95,18 +90,13 @@ class Objective:
         problem, size = self.problem, len(theta)
         if problem.is_least_squares:
             r_factor = problem.r_factor[:, :-1].T / self.scale
-            return (
-                Curvature(r_factor, True)
-                if 2 * r_factor.shape[1] < size and size > 200
-                else Curvature(r_factor @ r_factor.T)
-            )
+            is_wide = 2 * r_factor.shape[1] < size and size > 200
+            return Curvature(r_factor if is_wide else r_factor @ r_factor.T, is_wide)
         given, likelihood = self.given(theta), problem.likelihood
-        is_rounded = local and self.rounding
-        factors = (
-            likelihood.rounded_factors(given, problem.y, self.rounding)
-            if is_rounded
-            else likelihood.information_factors(given)
-        )
+        if local and self.rounding:
+            factors = likelihood.rounded_factors(given, problem.y, self.rounding)
+        else:
+            factors = likelihood.information_factors(given)
         if problem.rows.counts is not None:
             factors = factors * np.sqrt(problem.rows.counts)[:, None]
         pieces = (piece for r_factor in factors for piece in self.kernel.jacobians(theta, r_factor))
@@ -133,7 +123,7 @@ class Objective:
         reach = np.abs(theta) + 1 / np.where(penalty.b > 0, penalty.b, 1.0)
         precision = 2 * penalty.a + damping * curvature.diagonal
         if not self.problem.design.is_linear:
-            precision = precision + 0.1 * penalty.b / reach + 1 / (penalty.high - penalty.low) ** 2
+            precision = precision + 0.1 * penalty.b / reach
             # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
             for biases in self.problem.design.unpack(precision)[1][:-1]:
                 np.maximum(biases, BIAS_REACH**-2, out=biases)

@@ -9,30 +9,31 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.checks import count, function_or_none, positive, seed_or_fresh
 from priorreg.errors import InputError
-from priorreg.jobs import Progress, check_n_jobs, child_seed, one_blas_thread, run_jobs
+from priorreg.jobs import Progress, check_n_jobs, one_blas_thread, run_jobs
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Point
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
-from priorreg.training.basins import hop, race, same_peak
+from priorreg.training.basins import hop, race, random_point, same_peak
+from priorreg.training.evidence import Evidence
+from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
 from priorreg.training.polish import mode_depends_on_scales, polish, round_work
-from priorreg.training.starts import plain_start, random_start, start_width
+from priorreg.training.starts import plain_start
 
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
-RACE_WORK, HOP_WORK, FINISH_WORK = 1.5, 2.5, 60.0
+BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 2.5, 40.0
 MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 150
 #: Peaks of the evidence that score within this many nats of the best are its rivals.
 NEAR_TIE = 3.0
 
 
 def _finish(problem: Problem, start: Point, n_rounds: int, details: dict[str, Any]) -> tuple[MapFit, Point]:
-    objective = Objective(problem, start.log_scales)
-    theta, evidence, path = polish(objective, start.theta, n_rounds)
-    history = history_of(problem, path[-1:] if problem.design.is_linear else path, objective.log_scales)
-    fit = record_fit(evidence, theta, history=history, method="search", **details)
-    return fit, Point(theta, objective.log_scales, evidence.score)
+    evidence = Evidence(Objective(problem, start.log_scales))
+    path, log_scales = polish(evidence, start.theta, n_rounds), evidence.objective.log_scales
+    fit = record_fit(evidence, path[-1], history=history_of(problem, path, log_scales), method="search", **details)
+    return fit, Point(path[-1], log_scales, evidence.score)
 
 
 def _best_with_rivals(problem: Problem, finished: list[tuple[MapFit, Point]]) -> MapFit:
@@ -63,25 +64,30 @@ def find_mode(
             return _finish(problem, point, 30, {"seed": seed})[0]
         from priorreg.kernel.cost import gradient_work
 
-        def first_starts(n_starts: int) -> list[Array]:
-            rngs = (np.random.default_rng(child_seed(seed, index)) for index in range(n_starts))
-            points = [random_start(problem, rng, start_width(index)) for index, rng in enumerate(rngs)]
-            return points if start is None else [start, *points[1:]]
+        def first_starts(n_starts: int) -> list[Point]:
+            points = [random_point(problem, seed, index) for index in range(n_starts)]
+            if MOST_ROUNDS * a_round > FINISH_WORK and batches_pay(problem):  # full batches may not get there
+                rngs = np.random.default_rng(seed).spawn(n_starts)
+                tasks = [(problem, rng, budget * BATCH_WORK / n_starts) for rng in rngs]
+                found = run_jobs(descend_in_batches, tasks, n_jobs, progress, "Descending in mini-batches")
+                points = [Point(theta, log_scales) for theta, log_scales, _ in found]
+            return points if start is None else [points[0]._replace(theta=start), *points[1:]]
 
         work, a_round = gradient_work(problem, single=True), round_work(problem)
+        affordable = budget * FINISH_WORK / a_round  # rounds. On a large table, the search takes no more than this too.
         # Under varying noise the highest density is a spike on one row, so there too basins are ranked by their mass.
         if mode_depends_on_scales(problem) or problem.likelihood.has_spikes:
             n_starts = starts or max(2, int(budget * min(HOP_WORK / (8 * a_round), MOST_CLIMBS)))
-            n_fresh = max(min(n_starts, 4), n_starts // 3)
+            n_fresh, n_steps = max(min(n_starts, 4), n_starts // 3), int(min(affordable / 8 + 1, 5))
             rng = np.random.default_rng(seed)
-            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, rng, n_jobs, progress)
+            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, n_steps, rng, n_jobs, progress)
             peaks = [peak for peak in peaks if peak.score >= peaks[0].score - NEAR_TIE]
         else:
             n_starts = starts or int(np.clip(budget * RACE_WORK / (600 * work), 4, budget * MOST_STARTS + 4))
-            steps = int(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600))
+            steps = int(min(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600), 25 * affordable + 1))
             winner, n_best = race(problem, first_starts(n_starts), steps, n_jobs, progress)
             peaks = [winner]
-        n_rounds = int(budget * min(FINISH_WORK / (len(peaks) * a_round), MOST_ROUNDS)) + 1
+        n_rounds = int(min(affordable / len(peaks), budget * MOST_ROUNDS))
         tasks = [(problem, peak, n_rounds, {"seed": seed, "n_starts": n_starts, "n_best": n_best}) for peak in peaks]
         return _best_with_rivals(problem, run_jobs(_finish, tasks, n_jobs, progress, "Finishing the mode"))
 
@@ -131,4 +137,4 @@ def fit_map(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return warn_if_unconverged(fit, "Raise `budget`, or use a narrower prior if weights are growing without end.")
+    return warn_if_unconverged(fit)

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,3 +80,37 @@ def test_seeds_agree_when_the_evidence_has_two_peaks():
     y = np.sin(X @ directions + phases).sum(axis=1) + 0.5 * rng.normal(size=34)
     fits = [pr.fit_map(pr.Model(pr.Network((9,)), pr.Laplace(1)), X, y, seed=seed) for seed in range(4)]
     assert np.ptp([fit.noise_sd for fit in fits]) < 0.01
+
+
+def rippled_line():
+    """The evidence has a peak for a nearly straight line, and several a little higher for wavy ones."""
+    rng = np.random.default_rng(0)
+    rng.normal(size=1200)
+    X = rng.uniform(-2, 2, size=(120, 1))
+    return X, X[:, 0] + 0.4 * np.sin(4 * X[:, 0]) + 0.4 * rng.normal(size=120)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_seed_finds_the_ripple_and_its_near_tied_rivals(seed):
+    X, y = rippled_line()
+    fit = pr.fit_map(pr.Model(), X, y, seed=seed, n_jobs=1)
+    assert np.std(fit.predict(X) - X[:, 0] - 0.4 * np.sin(4 * X[:, 0])) < 0.2  # a straight line leaves 0.28
+    assert fit.rivals
+    for rival in fit.rivals:
+        assert rival.converged and abs(rival.log_evidence - fit.log_evidence) < 6
+        assert np.sum((rival.predict(X) - fit.predict(X)) ** 2) / (2 * fit.noise_sd**2) > 1
+
+
+def test_a_clear_peak_has_no_rivals():
+    X = np.linspace(-2, 2, 200)
+    y = np.tanh(2 * X) + 0.1 * np.random.default_rng(0).normal(size=200)
+    assert pr.fit_map(pr.Model(pr.Network((4,))), X, y, seed=0).rivals == ()
+
+
+def test_rivals_and_advice_are_saved(tmp_path):
+    X, y = rippled_line()
+    stopped = pr.train(pr.Model(pr.Network((2,))), X, y, callback=lambda state: True, seed=0)
+    pr.save(dataclasses.replace(stopped, rivals=(stopped,)), tmp_path / "fit.nc")
+    (rival,) = pr.load(tmp_path / "fit.nc").rivals
+    assert np.array_equal(rival.predict(X), stopped.predict(X))
+    assert rival.advice.parts == stopped.advice.parts

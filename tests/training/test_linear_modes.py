@@ -146,3 +146,27 @@ def test_a_lasso_of_degree_100_under_absolute_error_matches_linear_programming()
     A, b = fit.design.basis.transform(x[:, None]), stats.zscore(y)
     best = linear_model.QuantileRegressor(alpha=0.3 / (2 * 15)).fit(A, b)
     assert fit.objective == pytest.approx(np.abs(b - best.predict(A)).sum() + 0.3 * np.abs(best.coef_).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_lasso_leaves_exact_zeros_among_collinear_columns(seed, classes):
+    rng = np.random.default_rng(seed)
+    a, b, c = rng.normal(20, 5, (3, 60))
+    X = np.c_[a, 1.8 * a + 32, b, -b, c, (b + c) / 2, a]
+    y = 2 * a + b + c - 80 + 5 * rng.normal(size=60)
+    model = linear(pr.L1(2), likelihood=pr.Categorical() if classes else pr.GaussianNoise(5), scaling="standard")
+    fit, alone = (pr.fit_map(model, columns, y > 0 if classes else y) for columns in (X, X[:, [0, 2, 4, 5]]))
+    used = X[:, fit.weights[0][:, 0] != 0]
+    assert fit.converged and fit.objective == pytest.approx(alone.objective, rel=1e-9)
+    assert np.linalg.matrix_rank(used - used.mean(axis=0)) == used.shape[1]
+
+
+@pytest.mark.parametrize("fitter", [pr.fit_map, pr.train])
+def test_separable_classes_are_advised_a_proper_prior_and_no_more_work(fitter):
+    x = np.r_[np.linspace(-3, -0.5, 15), np.linspace(0.5, 3, 15)]
+    settings = {"steps": 10} if fitter is pr.train else {}
+    with pytest.warns(pr.ConvergenceWarning, match="separable.*proper prior") as caught:
+        fit = fitter(linear(pr.Flat(), likelihood=pr.Categorical()), x, x > 0, seed=0, **settings)
+    assert "proper prior" in fit.advice
+    assert not any(step in str(caught[0].message) for step in ("budget", "steps", "fit_map"))

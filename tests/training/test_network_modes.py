@@ -5,6 +5,7 @@ from scipy import optimize, stats
 import priorreg as pr
 from priorreg.functions.activations import ACTIVATIONS
 from priorreg.model.problem import bind
+from priorreg.training.objective import Objective
 from samples import ONE_UNIT, ONE_UNIT_X, ONE_UNIT_Y, Student, table, wave_model
 
 WAVE = pr.datasets.wave()
@@ -102,3 +103,15 @@ def test_dead_nodes_with_flat_biases_do_not_hide_a_mode():
     )
     assert min(fit.live_nodes) < 10 and fit.converged
     assert fit.objective - further.fun < 2e-3
+
+
+@pytest.mark.parametrize("prior", [pr.Gaussian(), pr.L2(1)], ids=repr)
+def test_a_small_budget_bounds_every_stage_on_a_long_table(prior, monkeypatch):
+    descend, asked = Objective.descend, []
+    monkeypatch.setattr(Objective, "descend", lambda *given: asked.append(given[2]) or descend(*given))
+    X = np.random.default_rng(0).normal(size=(30_000, 10))
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 0.3 * np.random.default_rng(1).normal(size=30_000)
+    with pytest.warns(pr.ConvergenceWarning, match="Raise `budget`"):
+        fit = pr.fit_map(pr.Model(prior=prior), X, y, budget=0.02, seed=0, n_jobs=1)
+    assert sum(asked) < 3000
+    assert np.std(fit.predict(X) - y) < 0.35

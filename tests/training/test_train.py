@@ -3,6 +3,8 @@ import pytest
 from sklearn.linear_model import Lasso
 
 import priorreg as pr
+from priorreg.model.problem import bind
+from priorreg.training.descent import descend_problem
 from samples import linear, table, wave_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -106,3 +108,8 @@ def test_drop_missing_covers_the_validation_rows():
         pr.train(model, X, Y, steps=5, validation=rows, drop_missing=True, seed=0) for rows in ((holed, Y), kept)
     )
     np.testing.assert_array_equal(found.history["validation_loss"], wanted.history["validation_loss"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_descending_a_bound_problem_never_warns():
+    assert not descend_problem(bind(linear(pr.L2(1)), X, Y), 0, steps=3).converged
