@@ -45,7 +45,8 @@ def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON in place of text")
     add("--report", metavar="FILE", help="write the report as one HTML file")
-    add("--save", metavar="FILE", help="save the result as NetCDF")
+    add("--save", metavar="FILE", help="save the fits and the verdict as NetCDF, without the table's rows")
+    add("--keep-rows", action="store_true", help="save the rows too, so that Python can draw the report again")
     add("--quiet", action="store_true", help="show no progress")
     add_file_arguments(parser)
     return own
@@ -73,7 +74,7 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
         try:
             if args.save is not None:
                 with working("Saving the result", args.quiet):
-                    pr.save(result, args.save)
+                    pr.save(result, args.save, rows=args.keep_rows)
         finally:
             if args.report is not None:
                 with working("Drawing the report", args.quiet):
@@ -94,6 +95,8 @@ def _same_file(first: str, second: str) -> bool:
 
 
 def _check_paths(args: argparse.Namespace) -> None:
+    if args.keep_rows and args.save is None:
+        raise InputError("--keep-rows says what --save writes; give --save FILE, or leave it out.")
     outputs = {f"--{flag}": path for flag, path in given(args, "report save").items()}
     paths = {"the table": args.table, "--test": args.test} | outputs
     for other, flag in combinations(paths, 2):

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             rows = design.encoded(new.features)
             for prefix, fit in fits.items():
                 columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}
-    if isinstance(result, pr.Sweep | pr.PriorTable):
+    if getattr(result, "kind", type(result).__name__) in ("Sweep", "PriorTable"):
         say(f"note: These predictions are under the best prior, {fits['map_'].given_model.prior!r}.")
     for fit in fits.values():
         if isinstance(fit, pr.MapFit) and not fit.converged:
@@ -70,7 +70,7 @@ def _fits(result: Any, path: str) -> dict[str, Any]:
 
     fits = {f"{name}_": fit for name, fit in leading_fits(result).items()}
     if not fits:
-        raise InputError(f"The {type(result).__name__} in {path} singles out no fit; save the result of `compare`.")
+        raise InputError(f"The result in {path} singles out no fit; save the result of `compare`.")
     if any(isinstance(fit, pr.Posterior) and fit.diagnostics.status == "failed" for fit in fits.values()):
         raise FitError(f"The posterior in {path} has no usable draws, so it cannot predict.")
     return {"": result} if result in fits.values() else fits

@@ -17,8 +17,8 @@ SOURCES = list(Path(pr.__file__).parent.rglob("*.py"))
 
 
 def test_the_verdict_names_flags_in_the_text_and_the_report(table, run):
-    line = "compare data.csv --target y --linear --prior l2:1 --test data.csv --draws 100 --seed 0 --save fit.nc"
-    run(line)
+    line = "compare data.csv --target y --linear --prior l2:1 --test data.csv --draws 100 --seed 0"
+    run(line := f"{line} --save fit.nc --keep-rows")
     out = run(f"{line} --report out.html --tolerance {pr.load('fit.nc').gap}").out
     advice = "give more `--test` rows, which need no targets"
     assert advice in " ".join(out.split())

@@ -217,7 +217,7 @@ def test_test_rows_with_gaps_are_dropped_counted_and_named_by_file_line(table, r
     line = "compare data.csv --target y --linear --prior l2:1 --test new.csv --draws 100 --seed 0 --n-jobs 1"
     status, _, err = run(line)
     assert status == 2 and "new.csv" in err and "--drop-missing" in err
-    status, out, _ = run(f"{line} --drop-missing --save fit.nc")
+    status, out, _ = run(f"{line} --drop-missing --save fit.nc --keep-rows")
     assert status == 0 and "Dropped for missing values: 2 held-out rows." in " ".join(out.split())
     result = pr.load("fit.nc")
     assert result.rows.labels.tolist() == [3, 4, *range(6, 32)]

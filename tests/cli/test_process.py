@@ -64,14 +64,14 @@ def test_a_closed_pipe_is_quiet_and_the_result_is_still_saved(table):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
-    assert isinstance(pr.load("fit.nc"), pr.Comparison)
+    assert pr.load("fit.nc").kind == "Comparison"
 
 
 def test_files_are_written_when_progress_goes_to_a_closed_pipe_too(table):
     command = [sys.executable, "-m", "priorreg", *QUICK.removesuffix("--quiet").split(), "--save", "fit.nc"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         process.stdout.close()
-    assert isinstance(pr.load("fit.nc"), pr.Comparison)
+    assert pr.load("fit.nc").kind == "Comparison"
 
 
 def test_results_are_utf8_whatever_the_locale(table, run, monkeypatch):

@@ -23,7 +23,7 @@ def test_the_command_gives_the_library_result_and_its_best_fit_predicts(table, r
 
 
 def test_modes_alone_as_text_and_report(table, run):
-    status, out, _ = run(f"{SWEEP} --points 4 --folds 2 --no-posterior --save sweep.nc --report sweep.html")
+    status, out, _ = run(f"{SWEEP} --points 4 --folds 2 --no-posterior --save sweep.nc --keep-rows --report sweep.html")
     result = pr.load("sweep.nc")
     assert (status, out, result.posteriors) == (0, f"{result}\n", (None,) * 4)
     assert result.command.startswith(f"priorreg {SWEEP}")

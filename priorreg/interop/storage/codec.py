@@ -16,12 +16,15 @@ from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.interop.storage.labels import LABELS
 from priorreg.interop.storage.model_records import MODEL_RECORDS
+from priorreg.interop.storage.outcome import Outcome
+from priorreg.interop.storage.record import Record
 from priorreg.interop.storage.result_records import RESULT_RECORDS
 from priorreg.interop.storage.saved_prior import SavedPrior, class_name
 
-RECORDS = MODEL_RECORDS | RESULT_RECORDS
+RECORDS = MODEL_RECORDS | RESULT_RECORDS | {"outcome": Record(Outcome, "kind text entries command map_fit posterior")}
 RESULTS = tuple(
-    RECORDS[tag].kind for tag in ["map_fit", "posterior", "comparison", "sweep", "prior_table", "overfitting"]
+    RECORDS[tag].kind
+    for tag in ["map_fit", "posterior", "comparison", "sweep", "prior_table", "overfitting", "outcome"]
 )
 _TAGS = {record.kind: tag for tag, record in RECORDS.items() if record.kind is not dict}
 _LABEL_TAGS = {label.kind: tag for tag, label in LABELS.items()}

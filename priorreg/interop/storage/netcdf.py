@@ -19,6 +19,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.files import write_whole
 from priorreg.interop.storage.codec import RESULTS, Decoder, Encoder
+from priorreg.interop.storage.outcome import Outcome
 from priorreg.interop.storage.record import FORMAT_VERSION
 from priorreg.priors import Prior
 from priorreg.results.map_fit import MapFit
@@ -40,7 +41,7 @@ def leading_fits(result: Any) -> dict[str, Any]:
             posterior = result
         case MapFit():
             fit = result
-        case Comparison():
+        case Comparison() | Outcome():
             posterior, fit = result.posterior, result.map_fit
         case Sweep() if result.choice:
             posterior, fit = result.posteriors[result.choice.index], result.best_fit
@@ -50,13 +51,21 @@ def leading_fits(result: Any) -> dict[str, Any]:
     return {name: found for name, found in (("posterior", posterior), ("map", fit)) if found is not None}
 
 
-def save(result: Any, path: str | PathLike[str]) -> None:
-    """Write a result to one file, whole or not at all. Only a single fit leaves out its table's rows."""
+def save(result: Any, path: str | PathLike[str], *, rows: bool = True) -> None:
+    """Write a result to one file, whole or not at all.
+
+    Args:
+        rows: Whether a comparison or a study keeps its table's rows, which its report needs. Without them it loads
+            as an `Outcome`: its text, its numbers and its leading fits. A single fit never holds rows.
+    """
     import xarray
 
     if not isinstance(result, RESULTS):
         names = ", ".join(kind.__name__ for kind in RESULTS)
         raise InputError(f"Cannot save a {type(result).__name__}; call save(result, path) with one of {names}.")
+    if not (rows or isinstance(result, MapFit | Posterior | Outcome)):
+        fits = [leading_fits(result).get(name) for name in ("map", "posterior")]
+        result = Outcome(type(result).__name__, str(result), result.to_dict(), result.command, *fits)
     encoder, tree = Encoder(), xarray.DataTree()
     if posterior := leading_fits(result).get("posterior"):
         tree = posterior.to_datatree()

@@ -1,0 +1,43 @@
+"""What is kept of a comparison or a study that is saved without its table's rows."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from priorreg.errors import InputError
+from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
+
+_KEEP = "save it with --keep-rows, or from Python with rows=True"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    """Prints as the result did. Each entry of its `to_dict()` is an attribute too, such as `verdict` and `gap`.
+
+    Attributes:
+        kind: The class of the result, by name.
+        map_fit, posterior: The fits that stand for the result, where it had them.
+    """
+
+    kind: str
+    text: str
+    entries: dict[str, Any]
+    command: str | None
+    map_fit: MapFit | None
+    posterior: Posterior | None
+
+    def __str__(self) -> str:
+        return self.text
+
+    __repr__ = __str__
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (entries := vars(self).get("entries", {})):
+            raise AttributeError(f"A result that was saved without its rows has no {name!r}; {_KEEP}.")
+        return entries[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.entries)
+
+    def save_report(self, path: Any) -> NoReturn:
+        raise InputError(f"This result was saved without its rows, which the report draws; {_KEEP}.")
