@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from priorreg.cli.table_options import blaming, read_file
+from priorreg.cli.table_options import blaming, noting, read_file
 from priorreg.errors import InputError
 
 #: How many stretches of time are judged, unless `--folds` says.
@@ -35,10 +35,10 @@ def with_splits(args: argparse.Namespace, fit: Callable[..., Any]) -> Callable[.
         from priorreg.data.groups import split_off
         from priorreg.data.times import time_splits
 
-        with blaming(args.table):
-            column = split_off(read_file(args.table, args, [name] * (args.time is None)), name, keep=True)[1].loc[
-                data.row_labels
-            ]
+        with noting(None):
+            frame = read_file(args.table, args, [name] * (args.time is None))
+        with blaming(args.table), noting(args.table):
+            column = split_off(frame, name, keep=True)[1].loc[data.row_labels]
             if args.time is None:
                 options["groups"] = column
             else:

@@ -46,8 +46,11 @@ def blaming(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def noting(path: str) -> Iterator[None]:
-    """Say in one line how the file was read, if that took anything out of the ordinary and succeeded."""
+def noting(path: str | None) -> Iterator[None]:
+    """Say in one line how the file was read, if that took anything out of the ordinary and succeeded.
+
+    Without a `path` nothing is said, as when a file is read again.
+    """
     from priorreg.data.names import READING
 
     notes, level = BufferingHandler(sys.maxsize), READING.level
@@ -63,7 +66,7 @@ def noting(path: str) -> Iterator[None]:
     kinds: dict[str, list[str]] = {}
     for record in notes.buffer:
         kinds.setdefault(record.msg, []).append(str(*record.args))  # type: ignore[misc]
-    if kinds:
+    if kinds and path:
         parts = (
             kind % (", ".join(each[:8]) + f" and {len(each) - 8} more" * (len(each) > 8))
             for kind, each in kinds.items()

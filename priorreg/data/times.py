@@ -7,18 +7,19 @@ import pandas as pd
 
 from priorreg.arrays import Array
 from priorreg.checks import count
+from priorreg.data.cells import Labels
+from priorreg.data.columns import read_feature
 from priorreg.data.names import name_row
 from priorreg.errors import InputError
 
 
-def _as_times(column: pd.Series) -> pd.Series:
-    """Numbers or dates. Text dates must start with the year, as 01/02/03 could be in any order."""
-    if column.dtype.kind in "iufMm":
-        return column
-    numbers = pd.to_numeric(column, errors="coerce")
-    if numbers.count() > len(column) / 2:
-        return numbers
-    return pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+def _as_times(column: pd.Series) -> Array:
+    """Numbers, or dates as days; NaN where a cell is neither."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy()
+    plain = column.astype(object) if column.dtype.name == "category" else column
+    read = read_feature(plain, str(column.name), column.index)[0]
+    return np.full(len(column), np.nan) if isinstance(read, Labels) else read
 
 
 def time_splits(column: Any, n_folds: int, or_fewer: bool) -> list[tuple[Array, Array]]:

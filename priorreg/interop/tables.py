@@ -22,9 +22,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|rowid|id[\W_].*)|.*[a-z]I[dD]")
-_COUNTER = re.compile(
-    rf"{UNNAMED}\d+|unnamed: 0|#|(.*[\W_])?(index|idx|nr|no|num|number|row|rownames|obs|case)\.?", re.I
-)
+_COUNTER = re.compile(rf"{UNNAMED}\d+|(unnamed: 0|index|idx|rownames|row|obs|case|record)?[\W_]*(nr|no|num|number)?\.?")
 
 
 def read_table(
@@ -49,15 +47,14 @@ def read_table(
     skip_rows = count("skip_rows", skip_rows, 0)
     try:
         content = path.expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    try:
         if path.suffix.lower() in _PARQUET:
             return _read_parquet(content)
         if path.suffix.lower() in _WORKBOOKS:
             return as_frame(*_read_workbook(content, sheet, skip_rows, decimal), labels)
         grid, delimiter = read_delimited(content, encoding, skip_rows, delimiter)
         return as_frame(grid, decimal or find_marks(grid.head(1000), delimiter), labels)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except InputError as error:
         raise InputError(f"{path}: " + str(error)) from None
 
@@ -132,13 +129,11 @@ def _is_idle(name: str, column: pd.Series) -> bool:
     if column.isna().all():
         note("left out the empty %s", repr(name), changes=True)
         return True
-    if not (pd.api.types.is_integer_dtype(column) and len(column) > 2 and column.is_unique):
-        return False
-    if numbers := _IDENTIFIER.fullmatch(name) or (
-        column.max() - column.min() < len(column) and _COUNTER.fullmatch(name)
-    ):
+    is_key = pd.api.types.is_integer_dtype(column) and len(column) > 2 and column.is_unique
+    counts = is_key and column.max() - column.min() < len(column) and _COUNTER.fullmatch(name.lower())
+    if is_idle := bool(counts or (is_key and _IDENTIFIER.fullmatch(name))):
         note("left out %s, which only numbers the rows", repr(name), changes=True)
-    return bool(numbers)
+    return is_idle
 
 
 def _explain_header(frame: pd.DataFrame, names: list[str], target: str) -> None:
@@ -179,12 +174,10 @@ def _read_workbook(content: bytes, sheet: str | None, skip_rows: int, decimal: s
         raise InputError(f"This is not a readable workbook ({error}); save it again as .xlsx or CSV.") from None
     filled = [name for name, cells in sheets.items() if not cells.empty] or wanted[:1]
     if len(filled) > 1:  # beside sheets of notes, the table is the one that has a column of numbers
-        tables = [name for name in filled if sheets[name].head(50).map(spell).map(marks_of).map(bool).sum().max() > 1]
-        if len(tables) != 1:
-            raise InputError(
-                advise("Several sheets hold data ({}); choose one with {}.", listing(filled), Argument("sheet"))
-            )
-        filled = tables
+        problem = advise("Several sheets hold data ({}); choose one with {}.", listing(filled), Argument("sheet"))
+        filled = [name for name in filled if sheets[name].head(50).map(spell).map(marks_of).map(bool).sum().max() > 1]
+        if len(filled) != 1:
+            raise InputError(problem)
         note("read sheet %s", repr(filled[0]))
     cells = sheets[filled[0]].rename(index=lambda row: row + 1).rename_axis(SHEET_ROW).iloc[skip_rows:].fillna("")
     marks = decimal or find_marks(cells.head(1000))

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import priorreg as pr
@@ -223,3 +224,13 @@ def test_test_rows_with_gaps_are_dropped_counted_and_named_by_file_line(table, r
     assert result.rows.labels.tolist() == [3, 4, *range(6, 32)]
     assert widest_rows(result)[1].header[0] == "File line"
     assert "held_out" not in comparison_code(result) and "row_unit" not in comparison_code(result)
+
+
+def test_time_is_read_in_any_spelling_of_dates(table, call, run):
+    days = pd.date_range("2024-01-02", periods=30, freq="9D")[::-1]
+    table.assign(day=days.strftime("%d/%m/%Y")).to_csv("data.csv", index=False)
+    run(f"{BASE} --time day --folds 2")
+    assert [(train.min(), test.tolist()) for train, test in call["folds"]] == [
+        (20, [*range(10, 20)]),
+        (10, [*range(10)]),
+    ]

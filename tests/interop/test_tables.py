@@ -236,9 +236,11 @@ def test_ordinary_last_rows_are_not_taken_for_totals(save):
 
 
 def test_row_numbers_are_features_only_if_listed_or_named_as_something_else():
-    frame = pd.DataFrame({name: [1, 2, 3, 4] for name in ("id", "patientId", "Row No.", "year", "acid", "y")})
+    frame = pd.DataFrame(
+        {name: [1, 2, 3, 4] for name in ("id", "patientId", "Row No.", "year", "week_no", "acid", "y")}
+    )
     frame = frame.assign(shop_id=[1, 1, 2, 2], price_index=[100, 104, 99, 120])
-    assert list(select(frame, "y")[0]) == ["year", "acid", "shop_id", "price_index"]
+    assert list(select(frame, "y")[0]) == ["year", "week_no", "acid", "shop_id", "price_index"]
     assert list(select(frame, "y", features=["id"])[0]) == ["id"]
 
 

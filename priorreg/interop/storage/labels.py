@@ -23,7 +23,7 @@ def _text(label: Any) -> list[Any]:
 
 
 def _moment(label: Any) -> list[Any]:
-    return [label.isoformat(), getattr(label.tzinfo, "key", None)]
+    return [label.isoformat(), getattr(label.tzinfo, "key", getattr(label.tzinfo, "zone", None))]  # the latter in pytz
 
 
 def _in_zone(moment: Any, zone: str | None) -> Any:
