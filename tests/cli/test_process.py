@@ -15,11 +15,11 @@ QUICK = "compare data.csv --target y --linear --prior l2:1 --folds 2 --draws 100
 
 # Runs the command with one function replaced by a stage that never ends and swallows every exception.
 STALLED = """
-import pkgutil, signal, sys, time
+import os, pkgutil, signal, sys, time
 from priorreg.cli import main
 
 def stall(*arguments, **options):
-    print("stalled", flush=True)
+    os.write(1, b"stalled\n")  # in one piece, as two threads may get here at once
     while True:
         try:
             time.sleep(1)
