@@ -120,6 +120,7 @@ class PriorRegressor(RegressorMixin, _PriorEstimator):
         model = self._given_model()
         if isinstance(model.likelihood, Categorical):
             raise InputError("The model's likelihood is Categorical(); use PriorClassifier for classes.")
+        model = replace(model, likelihood=model.likelihood or GaussianNoise())
         self._fit(model, self._rows(X, reset=True), self._target(y))
         return self
 
@@ -152,7 +153,7 @@ class PriorClassifier(ClassifierMixin, _PriorEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the model to the rows."""
         model = self._given_model()
-        if model.likelihood not in (Categorical(), GaussianNoise()):
+        if model.likelihood not in (None, Categorical(), GaussianNoise()):
             raise InputError(f"The model's likelihood is {model.likelihood!r}; use PriorRegressor for numbers.")
         model, labels = replace(model, likelihood=Categorical()), self._target(y)
         data = dataset_for(model, self._rows(X, reset=True), labels)

@@ -6,6 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 import priorreg as pr
+from priorreg.data.new_rows import read_new_rows
 
 SQUARE = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]])
 ONE_UNIT_X, ONE_UNIT_Y = np.array([-2.0, -1, 0, 1, 2]), np.array([-1.9, -1.5, 0, 1.5, 1.9])
@@ -41,6 +42,11 @@ def table(n_rows=40, n_columns=3, seed=0, noise=0.5, n_classes=0):
     if n_classes:
         y = np.argsort(np.argsort(y + rng.logistic(size=n_rows))) * n_classes // n_rows
     return Z * rng.uniform(0.5, 2, n_columns) + rng.normal(size=n_columns), y
+
+
+def encode(columns, X):
+    """New rows as a fit on these columns reads them."""
+    return read_new_rows(columns, None, X, None, False, "").features
 
 
 def assert_moments(draws, mean, sd=None, slack=0.0):

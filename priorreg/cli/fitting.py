@@ -23,7 +23,7 @@ from priorreg.errors import FitError, InputError
 from priorreg.files import check_writable
 
 if TYPE_CHECKING:
-    from priorreg.data import Dataset
+    pass
 
 
 def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
@@ -59,7 +59,7 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
     with working("Reading the table", args.quiet):
         with noting(args.table):
             data = read_training(args, wants_classes(args))
-        model = build_model(args, classes=data.classes is not None)
+        model = build_model(args, data)
         options = given(args, "folds chains draws budget n_jobs drop_missing")
         if args.test is not None:
             with noting(args.test):
@@ -67,7 +67,7 @@ def fit_and_deliver(args: argparse.Namespace, fit: Callable[..., Any]) -> Any:
     with working("Starting", args.quiet) as progress, jobs_on(args.scheduler):
         result = fit(model, data, seed=seed, progress=progress, **options)
     result = _as_commanded(result, args, seed)
-    _note_doubts(args, data)
+    _note_doubts(args)
     try:
         print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if args.json else result, flush=True)
     finally:  # a closed pipe or a full disk must not cost the other outputs
@@ -136,8 +136,6 @@ def _as_commanded(result: Any, args: argparse.Namespace, seed: int) -> Any:
     return dataclasses.replace(result, command=_command(args, seed), options=result.options | {ROW_UNIT: unit})
 
 
-def _note_doubts(args: argparse.Namespace, data: Dataset) -> None:
-    if args.likelihood is None and data.classes is None and ((data.y == data.y.min()) | (data.y == data.y.max())).all():
-        say(f"note: {data.target!r} has only two values. If they are classes, add --likelihood categorical.")
+def _note_doubts(args: argparse.Namespace) -> None:
     if args.test is not None and _same_file(args.test, args.table):
         say("warning: --test is the training table, so nothing was held out. Leave it out to judge on folds.")

@@ -20,9 +20,9 @@ class _Word(NamedTuple):
     optional: bool
 
     @classmethod
-    def of(cls, kind: Any, omitted: str = "") -> "_Word":
+    def of(cls, kind: Any, omitted: tuple[str, ...] = ()) -> "_Word":
         """The numbers are the required arguments or, if none is required, the first."""
-        arguments = [field for field in fields(kind) if field.name != omitted]
+        arguments = [field for field in fields(kind) if field.name not in omitted]
         required = [field.name for field in arguments if field.default is MISSING]
         return cls(kind, required or [field.name for field in arguments[:1]], not required)
 
@@ -31,10 +31,11 @@ class _Word(NamedTuple):
         return word if not self.names else f"{word}[{numbers}]" if self.optional else word + numbers
 
 
-# Numbers cannot spell a prior that wraps another, and the noise sd has a flag of its own.
+# Numbers cannot spell a prior that wraps another, and the noise sd and exposure have flags of their own.
 _PRIORS = {name.replace("_", "-"): _Word.of(kind) for name, kind in PRIORS.items() if kind is not pr.Truncated}
 _LIKELIHOODS = {
-    name.removesuffix("_noise").replace("_", "-"): _Word.of(kind, omitted="sd") for name, kind in LIKELIHOODS.items()
+    name.removesuffix("_noise").replace("_", "-"): _Word.of(kind, omitted=("sd", kind.exposure_field))
+    for name, kind in LIKELIHOODS.items()
 }
 
 
@@ -55,6 +56,8 @@ def _parse(text: str, words: dict[str, _Word]) -> Any:
             settings = dict(zip(entry.names, map(float, rest.split(",")), strict=True))
         except ValueError:
             raise argparse.ArgumentTypeError(f"{text!r} does not have the form {entry.spelling(word)}") from None
+    if field_name := getattr(entry.kind, "exposure_field", ""):
+        settings[field_name] = 0  # until `build_model` sees the flag that names the column
     try:
         return entry.kind(**settings)
     except InputError as error:
@@ -67,6 +70,13 @@ def parse_prior(text: str) -> Any:
 
 def _layer_priors(text: str) -> Any:
     return [parse_prior(part) for part in text.split("/")] if "/" in text else parse_prior(text)
+
+
+def _column_prior(text: str) -> tuple[str, Any]:
+    name, equals, prior = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} does not have the form COLUMN=PRIOR, such as site=gaussian")
+    return name.strip(), parse_prior(prior)
 
 
 def _widths(text: str) -> tuple[int, ...]:
@@ -89,14 +99,23 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"on the weights: {_spellings(_PRIORS)}. Without an SD, gaussian (the default) and laplace learn one; "
         "gaussian:per-input and laplace:per-input learn one for each input. A/B gives each layer its own",
     )
+    add(
+        "--prior-of",
+        type=_column_prior,
+        action="append",
+        metavar="COLUMN=PRIOR",
+        help="a column's own prior; a text column under gaussian or l2 is a random intercept",
+    )
     add("--bias-prior", type=_layer_priors, metavar="PRIOR", help="on the hidden biases (default: as --prior)")
     add("--intercept-prior", type=parse_prior, metavar="PRIOR", help="on the output bias (default: flat)")
     add(
         "--likelihood",
         type=lambda text: _parse(text, _LIKELIHOODS),
         metavar="NAME",
-        help=f"{_spellings(_LIKELIHOODS)} (default: categorical for a text target, else gaussian)",
+        help=f"{_spellings(_LIKELIHOODS)} (default: categorical for text or two values, else gaussian)",
     )
+    add("--exposure", metavar="NAME", help="the column that a poisson or negative-binomial count is proportional to")
+    add("--trials", metavar="NAME", help="the column that counts a binomial's trials")
     add("--noise-sd", type=float, metavar="SD", help="in the target's units (default: learned)")
     add("--scaling", choices=SCALINGS, help="of features and target (default: standard)")
 
@@ -111,16 +130,28 @@ def wants_classes(args: argparse.Namespace) -> bool | None:
     return None if args.likelihood is None else args.likelihood.has_classes
 
 
-def build_model(args: argparse.Namespace, classes: bool) -> Any:
+def build_model(args: argparse.Namespace, data: Any) -> Any:
     if args.linear or args.degree is not None:
         if idle := given(args, "activation bias_prior"):
             raise InputError(f"{flag(next(iter(idle)))} needs hidden layers; leave it out, or give --hidden.")
         function = pr.Network(hidden=()) if args.linear else pr.Polynomial(args.degree)
     else:
         function = pr.Network(**given(args, "hidden activation"))
-    likelihood = args.likelihood or (pr.Categorical() if classes else pr.GaussianNoise())
+    likelihood = pr.Model(likelihood=args.likelihood).suited_to(data).likelihood
+    if stray := given(args, "exposure trials").keys() - {likelihood.exposure_field}:
+        raise InputError(
+            f"{type(likelihood).__name__} takes no {flag(stray.pop())}; leave it out, or change --likelihood."
+        )
+    if likelihood.exposure_field:
+        likelihood = likelihood.with_exposure(getattr(args, likelihood.exposure_field))
     if args.noise_sd is not None:
         if not hasattr(likelihood, "sd") or not likelihood.own_scale:
             raise InputError(f"{likelihood!r} has no single noise sd; leave --noise-sd out.")
         likelihood = replace(likelihood, sd=args.noise_sd)
-    return pr.Model(function, likelihood=likelihood, **given(args, "prior bias_prior intercept_prior scaling"))
+    model = pr.Model(
+        function, likelihood=likelihood, impute=args.impute, **given(args, "prior bias_prior intercept_prior scaling")
+    )
+    if not args.prior_of:
+        return model
+    first = {**dict(args.prior_of), ...: model.weight_prior_of(0)}
+    return replace(model, prior=(first, *model.prior[1:]) if isinstance(model.prior, tuple) else first)

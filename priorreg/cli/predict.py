@@ -33,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    from priorreg.data.new_rows import read_new_rows
     from priorreg.interop.tables import write_csv
 
     fraction("--level", args.level)
@@ -44,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         frame = read_file(args.table, args, label_names(design.columns))
         columns: dict[str, Any] = {}
         with blaming(args.table):
-            new = read_new_rows(design.columns, None, frame, None, args.drop_missing, _OR_BLANK)
+            new = design.new_rows(frame, None, args.drop_missing, _OR_BLANK)
             rows = design.encoded(new.features)
             for prefix, fit in fits.items():
                 columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}

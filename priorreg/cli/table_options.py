@@ -29,10 +29,12 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", help="a CSV, TSV, Excel or Parquet file whose first row names its columns")
     add = parser.add_argument_group("columns").add_argument
-    add("--target", required=True, metavar="NAME", help="the column to predict; text means classes")
+    add("--target", required=True, metavar="NAME", help="the column to predict; text or two values mean classes")
     add("--features", action="append", metavar="A,B", help="the columns to use (default: all the others)")
     add("--drop", action="append", metavar="A,B", help="columns to leave out")
     add("--categories", action="append", metavar="A,B", help="columns to read as labels, even if they hold numbers")
+    add("--weights", metavar="NAME", help="the column that each row's loss is multiplied by; it is no feature")
+    add("--impute", action="store_true", help="fill missing features from the training rows of each fit")
     add("--drop-missing", action="store_true", help="leave out training and test rows that have a missing value")
 
 
@@ -93,10 +95,15 @@ def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
     labels = [name for text in args.categories or () for name in (text, *text.split(","))]
     frame = read_file(args.table, args, labels + [args.target] * bool(classes))
     with blaming(args.table):
-        X, y = select(
-            frame, args.target, *(_names(flag, frame) for flag in (args.features, args.drop, args.categories))
-        )
-        return as_dataset(X, y, classes=_is_text(y) if classes is None else classes, drop_missing=args.drop_missing)
+        features, drop, categories = (_names(flag, frame) for flag in (args.features, args.drop, args.categories))
+        weights = None if args.weights is None else select(frame, args.weights)[1]
+        if features is None:
+            drop = drop if weights is None else [*(drop or ()), args.weights]
+        elif (exposure := args.exposure or args.trials) and exposure not in features:
+            features.append(exposure)
+        X, y = select(frame, args.target, features, drop, categories)
+        options = {"drop_missing": args.drop_missing, "impute": args.impute, "identifiers": dict(args.prior_of or ())}
+        return as_dataset(X, y, classes=classes, sample_weight=weights, **options)
 
 
 def read_test(args: argparse.Namespace, data: Dataset) -> tuple[Any, Any]:
@@ -109,7 +116,9 @@ def read_test(args: argparse.Namespace, data: Dataset) -> tuple[Any, Any]:
     if y is not None and y.isna().to_numpy().all():
         y = None
     with blaming(args.test):
-        read_new_rows(data.columns, data.classes, frame, y, args.drop_missing)
+        read_new_rows(
+            data.columns, data.classes, frame, y, args.drop_missing, impute=args.impute, open_columns=data.columns.names
+        )
     return frame, y
 
 
@@ -118,11 +127,3 @@ def _names(lists: list[str] | None, frame: Any) -> list[str] | None:
     if lists is None:
         return None
     return [name for text in lists for name in ([text] if text in frame.columns else text.split(",")) if name.strip()]
-
-
-def _is_text(y: Any) -> bool:
-    from priorreg.data.cells import Labels, read_column
-
-    if isinstance(read_column(y, f"The target {y.name!r}", y.index), Labels):
-        return True
-    return y.dtype.kind not in "iuf" and all(str(cell).strip().isalpha() for cell in y.dropna().unique())

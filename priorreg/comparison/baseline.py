@@ -6,23 +6,19 @@ import numpy as np
 
 from priorreg.comparison.judged import Predictions
 from priorreg.data import Columns, Dataset
-from priorreg.functions.network import Network
-from priorreg.model.model import Model
+from priorreg.model.model import featureless
 from priorreg.model.problem import Problem
-from priorreg.priors import Gaussian
 from priorreg.training.search import find_mode
 
 
 def baseline_predictions(problem: Problem, test: Dataset) -> Predictions:
-    """Of the mode of a model with no features. Any noise sd is learned, since a given one supposes the features."""
+    """Of the mode of a model with no features."""
     likelihood, exposure = problem.likelihood, problem.design.exposure_feature
 
     def blank(rows: Dataset) -> Dataset:
-        if exposure is not None:
-            return replace(rows, X=rows.X * (np.arange(rows.X.shape[1]) == exposure))
-        return replace(rows, X=np.zeros((rows.n_rows, 1)), columns=Columns(("constant",), False, (None,)))
+        X = np.column_stack([np.zeros(rows.n_rows), *([] if exposure is None else [rows.X[:, exposure]])])
+        return replace(rows, X=X, columns=Columns(("constant", "exposure")[: X.shape[1]], False, (None,) * X.shape[1]))
 
-    model = Model(
-        Network(()), Gaussian(1.0), likelihood=likelihood.with_scale(None) if likelihood.own_scale else likelihood
-    )
-    return Predictions.of(find_mode(Problem(model, blank(problem.data)), 0, n_jobs=1), blank(test))
+    if exposure is not None:
+        likelihood = likelihood.with_exposure(1)
+    return Predictions.of(find_mode(Problem(featureless(likelihood), blank(problem.data)), 0, n_jobs=1), blank(test))

@@ -152,6 +152,7 @@ def compare(
     target_accept: float | None = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> Comparison:
@@ -181,9 +182,9 @@ def compare(
     refuse_both("test", test, options)
     model, choose = model if isinstance(model, Tuned) else (model, None)
     model, given = (model.given_model, model) if isinstance(model, MapFit) else (model, None)
-    rows = read_rows(model, X, y, groups, folds, drop_missing, given.design.columns.names if given else ())
+    rows = read_rows(model, X, y, groups, drop_missing, sample_weight, given.design.columns.names if given else ())
     data, problem, seed = rows.data, Problem(model, rows.data), seed_or_fresh(seed)
-    pairing = Pairing(settings, fitter, choose_tolerance(tolerance, data))
+    model, pairing = problem.model, Pairing(settings, fitter, choose_tolerance(tolerance, data))
     if given is not None:
         check_same_rows(problem, given)
     settings.check(problem)

@@ -4,7 +4,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.data import Dataset
-from priorreg.data.groups import find_copies, source_columns
+from priorreg.data.groups import find_copies
 from priorreg.results.fitted import Fitted
 
 #: The first so many rows are looked at.
@@ -52,7 +52,7 @@ def find_dependence(fit: Fitted, data: Dataset, has_copies: bool) -> tuple[tuple
     if has_copies and (copies := find_copies(data)) is not None:  # the folds have allowed for those
         data = data.take(np.sort(np.unique(copies, return_index=True)[1]))
     residuals, columns = _residuals(fit, data), data.columns
-    ids = zip(columns.names, source_columns(data), columns.levels, strict=True)
+    ids = zip(columns.names, data.X.T, columns.levels, strict=True)
     names = tuple(name for name, column, levels in ids if _is_identifier(column, bool(levels), residuals))
     correlation = float(residuals[1:] @ residuals[:-1]) / data.n_rows
     by_target = np.count_nonzero(np.diff(data.y)) < len(np.unique(data.y)) and (

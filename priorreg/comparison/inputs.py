@@ -1,8 +1,6 @@
 """The rows of a comparison or a study, from the arguments that all of them share."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ from priorreg.data import Dataset
 from priorreg.data.groups import group_codes, split_off
 from priorreg.data.names import tidy_text
 from priorreg.data.splits import GroupedTable, HeldOut, Split
-from priorreg.data.table import as_table
 from priorreg.errors import InputError
 from priorreg.model.design import Design
 from priorreg.model.held_out import held_out_rows, labelled_rows
@@ -20,18 +17,15 @@ from priorreg.model.model import Model, dataset_for
 
 
 def read_rows(
-    model: Model, X: Any, y: Any, groups: Any, folds: Any, drop_missing: bool, used: Any = ()
+    model: Model, X: Any, y: Any, groups: Any, drop_missing: bool, sample_weight: Any, used: Any = ()
 ) -> GroupedTable:
     """A column named as `groups` leaves the features, unless the prior names it or it is among those `used`."""
     if isinstance(groups, str):
-        prior = getattr(model, "prior", None)
-        X, groups = split_off(X, groups, tidy_text(groups) in (*used, *(prior if isinstance(prior, Mapping) else ())))
-    data = dataset_for(model, X, y, drop_missing)
-    rows = GroupedTable(data, None, np.arange(data.n_rows), X)
-    if rows.n_given > data.n_rows and not (groups is None and isinstance(folds, str | Integral)):
-        cells = as_table(X, "X").cells  # without an index, rows are labelled by their positions
-        plain = [part.reset_index(drop=True) if hasattr(part, "iloc") else part for part in (cells, y)]
-        rows = replace(rows, places=dataset_for(model, plain[0], plain[1], drop_missing).row_labels)
+        named = map(tidy_text, getattr(model, "column_priors", ()))
+        X, groups = split_off(X, groups, tidy_text(groups) in (*used, *named))
+    data = dataset_for(model, X, y, drop_missing, sample_weight)
+    kept = np.ones(data.n_rows, bool) if data is X or data.kept is None else data.kept
+    rows = GroupedTable(data, None, np.flatnonzero(kept), X, len(kept))
     return rows if groups is None else replace(rows, groups=group_codes(groups, rows.places, rows.n_given))
 
 

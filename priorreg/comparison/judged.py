@@ -66,13 +66,25 @@ def with_doubts(
 ) -> Measured:
     """With the gaps of the fit's rivals, and the columns that move here though they never did in training."""
     rivals = (measure(rival, posterior, test, n_jobs).gaps.rows for rival in fit.rivals)
-    n_moved = (training.X[0] == training.X).all(axis=0) * (training.X[0] != test.rows.X).sum(axis=0)
-    if fit.design.exposure_feature is not None:
-        n_moved[fit.design.exposure_feature] = 0
+    design, moves = fit.design, (training.X[0] == training.X).all(axis=0) * (training.X[0] != test.rows.X).sum(axis=0)
+    # The prior speaks for a level in the units of the other levels, but for a number only in the units it came in.
+    is_number = [levels is None and c != design.exposure_feature for c, levels in enumerate(design.columns.levels)]
+    n_moved = moves * is_number
+    if (
+        design.is_linear
+        and any(design.columns.levels)
+        and not fit.layout.unit_penalty.precision[: -design.sizes[-1]].all()
+    ):
+        inputs, precision = design.basis.transform(training.X), design.unpack(fit.layout.unit_penalty.precision)[0][0]
+        for unknown in np.flatnonzero((inputs[0] == inputs).all(axis=0) & ~precision.all(axis=1)):
+            moved = design.basis.transform(test.rows.X)[:, unknown] != inputs[0, unknown]
+            n_moved[list(design.input_sources[int(unknown)])] = (
+                moved.sum()
+            )  # a flat prior says nothing of a level either
     return replace(
         measured,
         rival_gaps=tuple(float(np.average(rows, weights=test.weights)) for rows in rivals),
-        unseen={name: n for name, n in zip(training.columns.feature_names, n_moved.tolist(), strict=True) if n},
+        unseen={name: n for name, n in zip(training.columns.names, n_moved.tolist(), strict=True) if n},
     )
 
 

@@ -19,12 +19,24 @@ WILD = 10.0
 
 def leverages(training: Dataset, rows: Dataset) -> Array:
     """The variance of a least-squares prediction at each row, in noise variances: how far it lies from the data."""
-    centre, scale = training.X.mean(axis=0), training.X.std(axis=0)
-    scale[scale == 0] = 1
-    fitted = (training.X - centre) / scale
-    spectrum, basis = np.linalg.eigh(fitted.T @ fitted)
-    whitened = (fitted if rows is training else (rows.X - centre) / scale) @ (basis / np.sqrt(spectrum.clip(0) + 1e-3))
-    return np.einsum("ij,ij->i", whitened, whitened) + 1 / training.n_rows
+    is_text = np.array([bool(levels) for levels in training.columns.levels])
+    numbers = np.ma.masked_invalid(training.X[:, ~is_text])
+    centre, scale = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
+    fitted, judged = (
+        np.nan_to_num((some.X[:, ~is_text] - centre) / np.where(scale > 0, scale, 1)) for some in (training, rows)
+    )
+    _, values, basis = np.linalg.svd(np.linalg.qr(fitted, mode="r"), full_matrices=False)
+    along = judged @ basis.T
+    beyond = (
+        np.einsum("ij,ij->i", judged, judged) - np.einsum("ij,ij->i", along, along) if len(basis) < len(centre) else 0.0
+    )
+    leverage = np.square(along) @ (1 / (values**2 + 1e-3)) + beyond / 1e-3 + 1 / training.n_rows
+    for known, codes in zip(
+        training.X.T[is_text], rows.X.T[is_text], strict=True
+    ):  # a level's mean is as sure as it is common
+        known = np.sort(known)
+        leverage += 1 / np.maximum(np.searchsorted(known, codes, "right") - np.searchsorted(known, codes), 1e-3)
+    return leverage
 
 
 def _linear_gap(variance: Array) -> Array:

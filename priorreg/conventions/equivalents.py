@@ -142,6 +142,9 @@ def equivalents(fit: MapFit) -> list[Equivalent]:
     if not (fit.model.likelihood.is_quadratic or fit.model.likelihood.has_classes):
         note = "Conversions cover squared error and cross-entropy, and this fit has another loss."
         return [Equivalent("Other libraries", "all parameters", None, False, note)]
+    if fit.model.column_priors:
+        note = "Conversions cover one penalty for each layer, and this fit has priors by column."
+        return [Equivalent("Other libraries", "all parameters", None, False, note)]
     weights, biases = _groups(fit)
     rows = []
     for library, name in _candidates(fit, next(iter(weights.values()))).items():

@@ -1,8 +1,11 @@
 """The input columns of a fit, and how they become features."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -22,7 +25,7 @@ from priorreg.data.dates import read_days
 from priorreg.data.faults import Faults
 from priorreg.data.names import find_columns, fold, note, suggest, tidy_text
 from priorreg.data.numerals import number
-from priorreg.data.table import Table, as_table, check_size, is_series, require_finite
+from priorreg.data.table import Table, as_table, is_series, require_finite
 from priorreg.errors import InputError
 
 Levels = tuple[str, ...] | None
@@ -33,35 +36,48 @@ class Columns:
     """The columns a model was fitted on. `levels` has the labels of each text column, None for numbers.
 
     `dates` pairs the name of each column of dates with what came first in them: "day", "month" or "" if unknown.
+    `declared` names the text columns that were declared as categories, and `incomplete` those with missing cells.
+
+    Encoded rows have one number for each column. For text it is the position among the levels or, for a level that
+    the model was not fitted on, a negative number that stands for that label.
     """
 
     names: tuple[str, ...]
     named: bool
     levels: tuple[Levels, ...]
     dates: tuple[tuple[str, str], ...] = ()
+    declared: tuple[str, ...] = field(default=(), compare=False)
+    incomplete: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """One name for each column of the encoded array, such as "mass" or "island=Biscoe"."""
+        """One for each number and each indicator of a level, such as "mass" or "island=Biscoe"."""
         features: list[str] = []
         for name, levels in zip(self.names, self.levels, strict=True):
-            features += [name] if levels is None else [f"{name}={levels[i]}" for i in _indicated(levels)]
+            features += [name] if levels is None else [f"{name}={levels[i]}" for i in indicated(levels)]
         return tuple(features)
 
-    def encode(self, X: Any) -> Array:
-        """New rows as float64, shape (row, feature). DataFrames are matched by name, arrays by position."""
-        values, index = self.read(X)
-        self.require_finite(values, index)
-        return self.expand(values)
+    def position(self, column: Any, subject: str) -> int:
+        """Of a column that `subject` gives by its name or its position."""
+        if not isinstance(column, Integral):
+            return find_columns([tidy_text(column)], self.names)[0]
+        if not -len(self.names) <= int(column) < len(self.names):
+            raise InputError(f"{subject} names a position that X lacks, as it has {len(self.names)} column(s).")
+        return int(column) % len(self.names)
 
-    def read(self, X: Any) -> tuple[Array, Any]:
-        """New rows, shape (row, input column), with NaN where a cell is missing; and their index, if any."""
+    def read(self, X: Any, open_columns: Collection[str] = ()) -> tuple[Array, Any]:
+        """New rows, encoded, with NaN where a cell is missing; and their index, if any.
+
+        DataFrames are matched by name, and arrays by position. Declared and `open_columns` may hold new levels.
+        """
         table = self._match(as_table(X.to_frame().T.infer_objects() if self._is_row(X) else X, "X"))
         values = None if any(self.levels) or self.dates else table.numbers()
         if values is None:
             values = np.empty((table.n_rows, len(self.names)), order="F")
             for position in range(len(self.names)):
-                values[:, position] = self._read(table, position)
+                values[:, position] = self._read(
+                    table, position, self.names[position] in (*self.declared, *open_columns)
+                )
         return values, table.index
 
     def require_finite(self, values: Array, index: Any, advice: str = "") -> None:
@@ -70,20 +86,6 @@ class Columns:
         if not finite.all():
             position = int(finite.all(axis=0).argmin())
             require_finite(values[:, position], f"Column {self.names[position]!r}", index, advice)
-
-    def expand(self, values: Array) -> Array:
-        """Replace each text column of `values`, held as positions among its levels, by indicators."""
-        if not any(self.levels):
-            return values
-        n_features = len(self.feature_names)
-        check_size(len(values), n_features)
-        features = np.empty((len(values), n_features))
-        start = 0
-        for column, levels in zip(values.T[:, :, None], self.levels, strict=True):
-            block = column if levels is None else column == np.array(_indicated(levels))
-            features[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
-        return features
 
     def _is_row(self, X: Any) -> bool:
         """Whether X is a Series labelled by these columns, as `frame.iloc[0]` is."""
@@ -107,7 +109,7 @@ class Columns:
             )
         return table
 
-    def _read(self, table: Table, position: int) -> Array:
+    def _read(self, table: Table, position: int, is_open: bool) -> Array:
         column, levels = table.column(position), self.levels[position]
         subject = f"Column {self.names[position]!r}"
         if (order := dict(self.dates).get(self.names[position])) is not None:
@@ -118,17 +120,22 @@ class Columns:
                 raise InputError(f"{subject} has {labels.cite(0)}, but the model was fitted on dates there.")
         if levels is None:
             return read_numbers(column, subject, table.index, "the model was fitted on numbers there")
-        return match_labels(read_labels(column, subject, table.index), levels, "level")
+        labels = read_labels(column, subject, table.index)
+        if not is_open:
+            return match_labels(labels, levels, "level")
+        pairs = zip(find_labels(labels, levels), labels.values, strict=True)
+        return labels.per_row([-1 - crc32(spell(value).encode()) if place is None else place for place, value in pairs])
 
 
-def learn_columns(table: Table, faults: Faults) -> tuple[Columns, Array]:
+def learn_columns(table: Table, faults: Faults, identifiers: Collection[str] = ()) -> tuple[Columns, Array]:
     """Decide what each column holds. The array, (row, input column), has text as positions among levels.
 
-    A column that cannot be used is noted in `faults`, and left as zeros.
+    A column that cannot be used is noted in `faults`, and left as zeros. `identifiers` may have many levels.
     """
     find_columns(table.names, table.names)
     levels: list[Levels] = [None] * len(table.names)
     dates: list[tuple[str, str]] = []
+    declared: list[str] = []
     values = table.numbers()
     if values is None:
         values = np.zeros((table.n_rows, len(table.names)), order="F")
@@ -139,10 +146,11 @@ def learn_columns(table: Table, faults: Faults) -> tuple[Columns, Array]:
                     dates.append((name, order))
                 if isinstance(read, Labels):
                     read = read if read.declared else merge_spellings(read)
-                    levels[position] = found = _learn_levels(read)
+                    declared += [name] * read.declared
+                    levels[position] = found = _learn_levels(read, name in identifiers)
                     read = match_labels(read, found, "level")
                 values[:, position] = read
-    return Columns(table.names, table.named, tuple(levels), tuple(dates)), values
+    return Columns(table.names, table.named, tuple(levels), tuple(dates), tuple(declared)), values
 
 
 def read_feature(column: Any, name: str, index: Any) -> tuple[Array | Labels, str | None]:
@@ -184,8 +192,8 @@ def match_labels(labels: Labels, known: tuple[str, ...], noun: str) -> Array:
     return labels.per_row(positions)
 
 
-def _learn_levels(labels: Labels) -> tuple[str, ...]:
-    if not labels.declared:
+def _learn_levels(labels: Labels, is_identifier: bool) -> tuple[str, ...]:
+    if not (labels.declared or is_identifier):
         n_levels, n_rows = len(labels.values), int((labels.codes >= 0).sum())
         if n_levels == n_rows > 2 or n_levels > max(10, n_rows / 2):
             raise InputError(
@@ -195,6 +203,6 @@ def _learn_levels(labels: Labels) -> tuple[str, ...]:
     return tuple(sorted({spell(value) for value in labels.values}))
 
 
-def _indicated(levels: tuple[str, ...]) -> range:
+def indicated(levels: tuple[str, ...]) -> range:
     """The levels that get an indicator: of two, the second says it all."""
     return range(1 if len(levels) == 2 else 0, len(levels))

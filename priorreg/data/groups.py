@@ -41,16 +41,6 @@ def group_codes(groups: Any, places: Array, n_given: int) -> Array:
     return codes
 
 
-def source_columns(data: Dataset) -> list[Array]:
-    """The table's own columns, with each text column's indicators turned back into one number."""
-    found, start = [], 0
-    for levels in data.columns.levels:
-        width = 1 if levels is None or len(levels) < 3 else len(levels)
-        found.append(data.X[:, start] if width == 1 else data.X[:, start : start + width].argmax(axis=1))
-        start += width
-    return found
-
-
 def _n_equal_pairs(keys: Array) -> float:
     counts = np.unique(keys, return_counts=True)[1]
     return float(counts @ (counts - 1)) / 2
@@ -74,7 +64,7 @@ def find_copies(data: Dataset) -> Array | None:
         return None
     from pandas.util import hash_array
 
-    columns = [data.y, *source_columns(data)]
+    columns = [data.y, *data.X.T]
     salts = np.random.default_rng(0).integers(2**62, size=len(columns), dtype=np.uint64) * 2 + 1
 
     def hashes(rows: Any) -> Any:

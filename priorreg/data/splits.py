@@ -95,17 +95,14 @@ class GroupedTable:
     Attributes:
         groups: Each row's group as a code, if the user gave groups.
         places: The positions of its rows among those that the user gave, which differ once some are dropped.
-        given: The user's own X, for a splitter to look at.
+        given: The user's own X, with `n_given` rows, for a splitter to look at.
     """
 
     data: Dataset
     groups: Array | None
     places: Array
     given: Any
-
-    @property
-    def n_given(self) -> int:
-        return self.data.n_rows + (0 if self.given is self.data else self.data.n_dropped)
+    n_given: int
 
     def _split(self, train: Array, test: Array, units: Array | None) -> Split:
         return Split(self.data, train, HeldOut(self.data.take(test), test, None if units is None else units[test]))

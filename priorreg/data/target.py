@@ -11,6 +11,7 @@ from priorreg.data.cells import (
     has_number_type,
     interpret,
     merge_spellings,
+    read_column,
     read_labels,
     read_numbers,
     spell,
@@ -37,20 +38,34 @@ def name_target(table: Table) -> str:
     return f"The target {table.names[0]!r}"
 
 
-def learn_target(table: Table, classes: bool) -> tuple[Array, Array | None]:
-    """The target as floats (NaN where missing), and the sorted labels if it is to hold classes."""
+def learn_target(table: Table, classes: bool | None) -> tuple[Array, Array | None]:
+    """The target as floats (NaN where missing), and the sorted labels if it is to hold classes.
+
+    With `classes` None, it holds them if it has words, or just two values.
+    """
     column, subject = table.column(0), name_target(table)
+    is_pair = False
+    if classes is None:
+        read = read_column(column, subject, table.index)
+        is_pair = not isinstance(read, Labels) and _has_two_values(read)
+        classes = is_pair or isinstance(read, Labels)
     if not classes:
         return read_numbers(column, subject, table.index, _FOR_CLASSES), None
     labels = read_labels(column, subject, table.index)
     if not labels.declared:
-        _check_classes(labels, has_number_type(column))
+        if not is_pair:
+            _check_classes(labels, has_number_type(column))
         labels = merge_spellings(labels)
     if all(isinstance(value, int | float) for value in labels.values):
         found = np.array(sorted(labels.values))
     else:
         found = np.array(sorted({spell(value) for value in labels.values}))
     return _class_codes(labels, found), found
+
+
+def _has_two_values(numbers: Array) -> bool:
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return bool(len(numbers) > 2 and -np.inf < low < high < np.inf and not ((numbers > low) & (numbers < high)).any())
 
 
 def encode_target(y: Any, classes: Array | None, n_rows: int) -> Array:

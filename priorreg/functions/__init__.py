@@ -1,10 +1,24 @@
 """The functions that a model can fit, one to a file. Each is a basis, fitted to the rows, and then layers."""
 
 from priorreg.functions.base import Function, forward
-from priorreg.functions.basis import Affine, Basis, Select
+from priorreg.functions.basis import Affine, Basis, Beside, Select
+from priorreg.functions.encoding import Impute, Indicators
 from priorreg.functions.monomials import Monomials
 from priorreg.functions.network import Network
 from priorreg.functions.polynomial import Polynomial
 from priorreg.functions.terms import Terms
 
-__all__ = ["Affine", "Basis", "Function", "Monomials", "Network", "Polynomial", "Select", "Terms", "forward"]
+__all__ = [
+    "Affine",
+    "Basis",
+    "Beside",
+    "Function",
+    "Impute",
+    "Indicators",
+    "Monomials",
+    "Network",
+    "Polynomial",
+    "Select",
+    "Terms",
+    "forward",
+]

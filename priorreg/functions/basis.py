@@ -1,4 +1,4 @@
-"""A basis: the fitted steps from a table's features to the first layer's inputs, and back."""
+"""A basis: the fitted steps from a table's columns to the first layer's inputs, and back."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Step(ABC):
         return columns
 
     def sources(self, columns: Sequence[frozenset[int]]) -> Sequence[frozenset[int]]:
-        """The features that each term is made from, given those of each column."""
+        """The table's columns that each term is made from, given those behind each of `columns`."""
         return columns
 
 
@@ -64,6 +64,31 @@ class Select(Step):
         return [columns[position] for position in self.kept]
 
     sources = names
+
+
+@dataclass(frozen=True, eq=False)
+class Beside(Step):
+    """The terms of several steps on the same columns, side by side. `widths` counts those of each."""
+
+    parts: tuple[Step, ...]
+    widths: tuple[int, ...]
+
+    saved_as = "beside: parts widths"
+
+    def transform(self, X: Any, xp: Any = np) -> Any:
+        return xp.concatenate([part.transform(X, xp) for part in self.parts], axis=1)
+
+    def unscale(self, weights: Array, intercept: Array) -> tuple[Array, Array]:
+        pieces = np.split(weights, np.cumsum(self.widths)[:-1], axis=-2)
+        for place, part in enumerate(self.parts):
+            pieces[place], intercept = part.unscale(pieces[place], intercept)
+        return np.concatenate(pieces, axis=-2), intercept
+
+    def names(self, columns: Sequence[str]) -> Sequence[str]:
+        return [name for part in self.parts for name in part.names(columns)]
+
+    def sources(self, columns: Sequence[frozenset[int]]) -> Sequence[frozenset[int]]:
+        return [source for part in self.parts for source in part.sources(columns)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,8 +60,8 @@ class Likelihood(ABC):
     has_spikes = False
     #: Whether `losses` cannot fall below zero.
     is_loss_positive = True
-    #: The name or position of the column that holds `Given.exposure`.
-    exposure_column: Any = None
+    #: The field that has the name or position of the column that holds `Given.exposure`.
+    exposure_field = ""
     #: One number for `score` to read.
     constant = 0.0
 
@@ -80,6 +80,13 @@ class Likelihood(ABC):
 
     def with_scale(self, value: Any) -> "Likelihood":
         return dataclasses.replace(self, **{self.own_scale.field: value})  # type: ignore[type-var, union-attr]
+
+    @property
+    def exposure_column(self) -> Any:
+        return getattr(self, self.exposure_field, None)
+
+    def with_exposure(self, column: Any) -> "Likelihood":
+        return dataclasses.replace(self, **{self.exposure_field: column})  # type: ignore[type-var]
 
     # The target and the link
 

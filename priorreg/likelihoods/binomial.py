@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.likelihoods.base import Given
@@ -26,12 +27,14 @@ class Binomial(Counts):
 
     saved_as = "binomial: trials"
     error_name = "mean binomial deviance"
-    exposure_column = property(lambda self: self.trials)
+    exposure_field = "trials"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.trials is None:
-            raise InputError("Binomial trials is None; name the column of X that counts them, or use Categorical().")
+            raise InputError(
+                advise("A binomial needs {}, the column that counts each row's trials.", Argument("trials"))
+            )
 
     def faults(self, y: Array, exposure: Array | None) -> dict[str, Array]:
         return super().faults(y, exposure) | {"no more successes than trials": y > exposure}

@@ -21,7 +21,7 @@ class NegativeBinomial(Counts):
 
     saved_as = "negative_binomial: dispersion exposure"
     own_scale = OwnScale("dispersion", "dispersion", LogNormal(3.0, 2.0), width_power=-0.5)
-    exposure_column = property(lambda self: self.exposure)
+    exposure_field = "exposure"
 
     def variance(self, given: Given) -> Array:
         mean = self.mean(given)

@@ -17,7 +17,7 @@ class Poisson(Counts):
     exposure: str | int | None = None
 
     saved_as = "poisson: exposure"
-    exposure_column = property(lambda self: self.exposure)
+    exposure_field = "exposure"
 
     def variance(self, given: Given) -> Array:
         return self.mean(given)

@@ -11,14 +11,16 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.data import Columns, Dataset, encode_target
 from priorreg.data.dataset import check_alignment
+from priorreg.data.new_rows import NewRows, read_new_rows
 from priorreg.data.weights import read_weights
 from priorreg.errors import InputError
 from priorreg.functions import Function, forward
-from priorreg.functions.basis import Basis, Select
+from priorreg.functions.basis import Basis
 from priorreg.functions.scaling import learn_scaling
 from priorreg.likelihoods import Likelihood
 from priorreg.limits import check_limit
 from priorreg.model.exposure import check_rows, find_exposure
+from priorreg.model.inputs import learn_basis
 from priorreg.model.model import Model
 from priorreg.model.rows import Rows
 
@@ -33,8 +35,11 @@ class Design:
     The parameter vector holds each layer's weights, row by row, and then that layer's biases.
 
     Attributes:
-        exposure_feature: The position of the feature that is the rows' exposure, and no input.
+        exposure_feature: The position of the column that is the rows' exposure, and no input.
         mean_weight: If the training rows' weights were precisions: their mean, which a new row has by default.
+        random_columns: The positions of the text columns that are random intercepts.
+        n_dropped, n_filled: How many rows with missing cells were left out, and how many were filled in. The second
+            is None unless the model imputes.
     """
 
     function: Function
@@ -47,26 +52,29 @@ class Design:
     target_scale: float = 1.0
     exposure_feature: int | None = None
     mean_weight: float | None = None
+    random_columns: tuple[int, ...] = ()
+    n_dropped: int = 0
+    n_filled: int | None = None
 
     @classmethod
     def learn(cls, model: Model, data: Dataset) -> "Design":
-        function, likelihood, X, weights = model.function, model.likelihood, data.X, data.weights
-        exposure = find_exposure(likelihood, data.columns)
-        steps = () if exposure is None else (Select(np.delete(np.arange(X.shape[1]), exposure)),)
-        X = Basis(steps).transform(X)
-        sizes = (function.n_inputs(X.shape[1]), *function.hidden, len(likelihood.output_names(data.classes)))
-        check_limit("columns", sizes[0], "drop features or lower the degree")
-        check_limit("cells", sizes[0] * data.n_rows, "use fewer rows or a lower degree")
+        function, likelihood, columns, weights = model.function, model.likelihood, data.columns, data.weights
+        exposure = find_exposure(likelihood, columns)
+        own = {columns.position(key, "prior"): prior for key, prior in model.column_priors.items()}
+        random = tuple(column for column in sorted(own) if columns.levels[column] and own[column].is_random_effect)
+        basis = learn_basis(model, data, exposure, random)
+        sizes = (basis.transform(data.X[:1]).shape[1], *function.hidden, len(likelihood.output_names(data.classes)))
         check_limit("parameters", sum((i + 1) * o for i, o in pairwise(sizes)), "use a smaller network")
-        basis = Basis(steps + function.fit_basis(X, model.scaling, weights))
         scaling = model.scaling if likelihood.scales_target else "none"
         target = learn_scaling(data.y[:, None], scaling, weights, ROBUST_TARGET_RANGE)
         if scaling != "none" and (np.isinf(target.scale) or not np.ptp(data.y)):
             raise InputError("The target is constant on the training rows, so there is nothing to fit.")
-        sizes = (basis.transform(data.X[:1]).shape[1], *sizes[1:])
         mean_weight = float(weights.mean()) if weights is not None and likelihood.is_quadratic else None
         units = target.centre.item(), target.scale.item()
-        return cls(function, sizes, basis, data.columns, data.target, data.classes, *units, exposure, mean_weight)
+        missing = data.n_dropped, data.n_incomplete if model.impute else None
+        return cls(
+            function, sizes, basis, columns, data.target, data.classes, *units, exposure, mean_weight, random, *missing
+        )
 
     @property
     def is_linear(self) -> bool:
@@ -90,22 +98,32 @@ class Design:
     @property
     def input_names(self) -> tuple[str, ...]:
         """A name for each row of the first layer's weights."""
-        return tuple(self.basis.names(self.columns.feature_names))
+        return tuple(self.basis.names(self.columns.names))
 
-    @property
+    @cached_property
     def input_sources(self) -> Sequence[frozenset[int]]:
-        """The positions of the features that each input is made from."""
-        return self.basis.sources([frozenset([i]) for i in range(len(self.columns.feature_names))])
+        """The positions of the columns that each input is made from."""
+        return self.basis.sources([frozenset([i]) for i in range(len(self.columns.names))])
 
     def encoded(self, features: Array, y: Array | None = None) -> Dataset:
         """Rows that are already checked numbers, in a form that a fit's methods take in place of X and y."""
         targets = np.zeros(len(features)) if y is None else y
         return Dataset(features, targets, self.columns, self.target, self.classes, np.arange(len(features)))
 
+    def new_rows(
+        self, X: Any, y: Any = None, drop_missing: bool = False, advice: str = "", any_level: bool = False
+    ) -> NewRows:
+        """A user's table, whose `y` may be None. With `any_level`, every text column may hold new levels."""
+        names = self.columns.names
+        open_columns = names if any_level else [names[column] for column in self.random_columns]
+        return read_new_rows(
+            self.columns, self.classes, X, y, drop_missing, advice, self.n_filled is not None, open_columns
+        )
+
     def features(self, X: Any) -> Array:
-        """A user's table as checked numbers in their own units, shape (row, feature)."""
+        """A user's table as checked numbers in their own units, shape (row, column)."""
         if not isinstance(X, Dataset):
-            return self.columns.encode(X)
+            return self.new_rows(X).features
         if X.columns != self.columns:
             raise InputError("This Dataset has other columns or levels than the fit; give the table itself.")
         return X.X

@@ -1,35 +1,29 @@
 """The column that holds a likelihood's exposure or trials, and the checks that a likelihood makes of rows."""
 
-from numbers import Integral
-
 from priorreg.data import Columns, Dataset
-from priorreg.data.names import find_columns, tidy_text
 from priorreg.errors import InputError
 from priorreg.likelihoods import Likelihood
 
 
 def find_exposure(likelihood: Likelihood, columns: Columns) -> int | None:
-    """Its position among the features."""
-    column, n_columns = likelihood.exposure_column, len(columns.names)
-    if column is None:
+    if likelihood.exposure_column is None:
         return None
-    if not isinstance(column, Integral):
-        (column,) = find_columns([tidy_text(column)], columns.names)
-    if not -n_columns <= int(column) < n_columns:
-        raise InputError(f"{likelihood!r} names a position that X lacks, as it has {n_columns} column(s).")
+    column = columns.position(likelihood.exposure_column, repr(likelihood))
     if columns.levels[column] is not None:
         raise InputError(f"{likelihood!r} names column {columns.names[column]!r}, which holds text; give numbers.")
-    if n_columns == 1:
+    if len(columns.names) == 1:
         raise InputError(f"{likelihood!r} takes the only column of X, which leaves no feature; give at least one.")
-    return columns.feature_names.index(columns.names[column])
+    return column
 
 
 def check_rows(likelihood: Likelihood, data: Dataset, exposure_feature: int | None, labelled: bool = True) -> None:
     """Name the first row whose exposure or target the likelihood cannot take."""
     exposure, checks = None, []
     if exposure_feature is not None:
-        exposure, subject = data.X[:, exposure_feature], f"Column {data.columns.feature_names[exposure_feature]!r}"
-        checks.append((subject, exposure, likelihood.exposure_faults(exposure)))
+        exposure, subject = data.X[:, exposure_feature], f"Column {data.columns.names[exposure_feature]!r}"
+        checks.append(
+            (subject, exposure, {"a number there": exposure != exposure} | likelihood.exposure_faults(exposure))
+        )
     if labelled:
         checks.append((f"The target {data.target!r}", data.y, likelihood.faults(data.y, exposure)))
     for subject, values, faults in checks:

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorreg.data import Dataset
 from priorreg.data.dataset import OR_DROP
-from priorreg.data.new_rows import NewRows, read_new_rows
+from priorreg.data.new_rows import NewRows
 from priorreg.errors import InputError
 from priorreg.model.design import Design
 
@@ -25,7 +25,7 @@ def held_out_rows(name: str, design: Design, pair: Any, drop_missing: bool | Non
         rows = NewRows(np.arange(X.n_rows), design.features(X), targets, np.ones(X.n_rows, bool))
     else:
         advice = "" if drop_missing is None else OR_DROP
-        rows = read_new_rows(design.columns, design.classes, X, y, bool(drop_missing), advice)
+        rows = design.new_rows(X, y, bool(drop_missing), advice, any_level=True)
     design.basis.transform(rows.features)  # refuses rows whose powers overflow
     return rows
 

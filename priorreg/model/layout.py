@@ -13,7 +13,8 @@ from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.design import Design
 from priorreg.model.model import Model
-from priorreg.priors import Penalty, Prior, ScalePrior
+from priorreg.priors import Penalty, Prior, ScalePrior, Truncated
+from priorreg.priors.by_column import ByColumn
 from priorreg.priors.scales import LogScaleDensity
 
 #: A block's prior depends on at most this many learned values.
@@ -42,7 +43,7 @@ class Block:
     """Parameters that share one prior. `index` has their shape, and their places in the parameter vector.
 
     The product of `scales` is the prior's learned width. `is_tied` says that the prior is a strength, whose width
-    follows the likelihood's learned scale.
+    follows the likelihood's learned scale. `column` is the position of the column whose own prior it is, if any.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Block:
     prior: Prior
     scales: tuple[Learned, ...]
     is_tied: bool
+    column: int | None = None
 
 
 class Layout:
@@ -87,7 +89,10 @@ class Layout:
         model, design = self.model, self.design
         weights, biases = design.unpack(np.arange(self.n_parameters))
         for layer in range(len(weights)):
-            self._add_block(f"weights_{layer}", layer, weights[layer], model.weight_prior_of(layer))
+            if layer == 0 and model.column_priors:
+                self._add_column_blocks(weights[0])
+            else:
+                self._add_block(f"weights_{layer}", layer, weights[layer], model.weight_prior_of(layer))
             if not model.function.bias:
                 continue
             prior = model.bias_prior_of(layer)
@@ -96,23 +101,60 @@ class Layout:
             for name, index in zip(named, np.split(biases[layer], len(named)), strict=True):
                 self._add_block(name, layer, index, named[name])
 
-    def _add_block(self, name: str, layer: int, index: Array, prior: Prior) -> None:
-        is_bias = index.ndim == 1
+    def _add_column_blocks(self, index: Array) -> None:
+        """A column's own prior covers the inputs made from it alone. A random intercept counts as one input."""
+        design, is_free = self.design, np.ones(len(index), bool)
+        random = design.random_columns
+        fan_in = len(index) - sum(len(design.columns.levels[column] or ()) - 1 for column in random)
+        for key, prior in self.model.column_priors.items():
+            column = design.columns.position(key, "prior")
+            own, name = (
+                np.array([sources == {column} for sources in design.input_sources]),
+                design.columns.names[column],
+            )
+            if not (own & is_free).any():
+                raise InputError(
+                    f"prior names column {name!r}, which is no input or is named twice; leave that entry out."
+                )
+            name, is_free = name.replace("/", "_"), is_free & ~own  # neither PyMC nor NetCDF allows a slash
+            self._add_block(f"{name}_weights", 0, index[own], prior, name, fan_in, column)
+        if is_free.any():
+            self._add_block("weights_0_rest", 0, index[is_free], self.model.weight_prior_of(0), "weights_0", fan_in)
+
+    def _unit(self, column: int | None) -> float:
+        """A linear model's random intercepts, and their priors, are in the units of the linear predictor."""
+        return self.design.target_scale if column in self.design.random_columns and self.design.is_linear else 1.0
+
+    def _add_block(
+        self,
+        name: str,
+        layer: int,
+        index: Array,
+        prior: Any,
+        stem: str = "",
+        fan_in: int = 0,
+        column: int | None = None,
+    ) -> None:
+        is_bias, unit = index.ndim == 1, self._unit(column)
+        prior = prior.times(1 / unit) if unit != 1 and prior.is_random_effect and not prior.is_strength else prior
         try:
             prior = prior.fitted_to(index.shape)
         except InputError as error:
             way_out = "give the biases their own prior" if is_bias else "give each layer its own prior"
             raise InputError(f"{error}, the shape of {name}; change it, or {way_out}.") from None
-        typical = 1.0 if is_bias else float(f"{len(index) ** -0.5:.3g}")
+        typical = 1.0 if is_bias else float(f"{(fan_in or len(index)) ** -0.5:.3g}")
         wanted = prior.learned_scales(index.shape, typical, reads_inputs=layer == 0 and not is_bias)
-        scales = tuple(self._learn(f"{name}_{key}", *scale, prior.scale_power) for key, scale in wanted.items())
+        scales = tuple(
+            self._learn(f"{stem or name}_{key}", own, shape, prior.scale_power, unit)
+            for key, (own, shape) in wanted.items()
+        )
         is_tied = bool(prior.is_strength and self.own_scale and self.own_scale.power)
         if (scales or is_tied) and any((np.isfinite(bound) & (bound != 0)).any() for bound in prior.support):
             raise InputError(
                 f"{name} has bounds other than zero and a scale that depends on a learned value; "
                 "give the prior a fixed scale, or the likelihood a noise sd."
             )
-        self.blocks[name] = Block(name, layer, is_bias, index, prior, scales, is_tied)
+        self.blocks[name] = Block(name, layer, is_bias, index, prior, scales, is_tied, column)
 
     # Between parameters and learned values
 
@@ -125,10 +167,10 @@ class Layout:
                 owners[row, block.index] = value.index  # type: ignore[union-attr]
         return owners
 
-    def to_parameters(self, by_value: Array) -> Array:
+    def to_parameters(self, by_value: Array, places: Any = slice(None)) -> Array:
         """For each parameter, the sum of these numbers, shape (..., value), over the values that it depends on."""
         padded = np.concatenate([by_value, np.zeros((*by_value.shape[:-1], 1))], axis=-1)
-        return padded[..., self.owners].sum(axis=-2)
+        return padded[..., self.owners[:, places]].sum(axis=-2)
 
     def to_values(self, by_parameter: Array) -> Array:
         """For each learned value, the sum of these numbers over the parameters that depend on it."""
@@ -242,9 +284,18 @@ class Layout:
 
     def fixed_model(self, log_scales: Array) -> Model:
         """The model with every strength and learned value written out."""
-        fixed: dict[tuple[bool, int], Prior] = {}
+        fixed: dict[tuple[bool, int], Any] = {}
+        keys, entries = iter(self.model.column_priors), {}
         for block, prior in zip(self.blocks.values(), self.priors(log_scales).values(), strict=True):
-            fixed.setdefault((block.is_bias, block.layer), prior)
+            if block.column is None:
+                fixed.setdefault((block.is_bias, block.layer), prior)
+            elif block.column in self.design.random_columns and prior.is_random_effect:
+                entries[next(keys)] = prior.times(self._unit(block.column))  # type: ignore[attr-defined]
+            else:  # a prior that only comes out as a Gaussian must not be read as a random intercept
+                is_misread = prior.is_random_effect and self.design.columns.levels[block.column]
+                entries[next(keys)] = Truncated(prior) if is_misread else prior  # type: ignore[arg-type]
+        if entries:
+            fixed[False, 0] = ByColumn(entries, fixed.get((False, 0)))
         last = len(self.model.function.hidden)
 
         def by_layer(is_bias: bool, n_layers: int) -> Any:

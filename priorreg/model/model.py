@@ -1,15 +1,18 @@
 """The model: a function, its priors, a likelihood and a scaling."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from priorreg.checks import choice
 from priorreg.data import Dataset, as_dataset
+from priorreg.data.names import tidy_text
 from priorreg.errors import InputError
 from priorreg.functions import Function, Network
 from priorreg.functions.scaling import SCALINGS
-from priorreg.likelihoods import GaussianNoise, Likelihood
+from priorreg.likelihoods import Categorical, GaussianNoise, Likelihood
 from priorreg.priors import Flat, Gaussian, Prior
+from priorreg.priors.by_column import ByColumn
 from priorreg.values import assign
 
 
@@ -22,22 +25,30 @@ def _require(name: str, value: Any, kind: Any, example: str) -> None:
 class Model:
     """An immutable description of what to fit. Priors act on the parameters of the scaled problem.
 
-    `prior` is on the weights: one prior, or a list with one for each layer. `bias_prior` is on the hidden
-    biases, likewise; None follows that layer's `prior`. `intercept_prior` is on the output bias.
+    `prior` is on the weights: one prior, or a list with one for each layer. For the first layer it may be a
+    dictionary by column, in which `...` covers the rest. `bias_prior` is on the hidden biases; None follows that
+    layer's `prior`. `intercept_prior` is on the output bias. With no `likelihood`, a target of words or of two values
+    is classes, and any other has Gaussian noise. `impute` fills missing features from the training rows.
     """
 
     function: Function = Network()
     prior: Any = Gaussian()
     bias_prior: Any = None
     intercept_prior: Prior = Flat()
-    likelihood: Likelihood = GaussianNoise()
+    likelihood: Any = None
     scaling: str = "standard"
+    impute: bool = False
 
     def __post_init__(self) -> None:
         _require("function", self.function, Function, "a Network(...) or a Polynomial(...)")
         _require("intercept_prior", self.intercept_prior, Prior, "a prior, such as Flat()")
-        _require("likelihood", self.likelihood, Likelihood, "a likelihood, such as GaussianNoise()")
+        _require("likelihood", self.likelihood, Likelihood | None, "a likelihood, such as GaussianNoise()")
         choice("scaling", self.scaling, SCALINGS)
+        _require("impute", self.impute, bool, "True or False")
+        if isinstance(self.prior, Mapping):
+            assign(self, prior=ByColumn.of(self.prior))
+        elif isinstance(self.prior, list | tuple) and self.prior and isinstance(self.prior[0], Mapping):
+            assign(self, prior=(ByColumn.of(self.prior[0]), *self.prior[1:]))
         n_hidden = len(self.function.hidden)
         for name, n_layers in (("prior", n_hidden + 1), ("bias_prior", n_hidden)):
             given = getattr(self, name)
@@ -45,13 +56,31 @@ class Model:
                 if len(given) != n_layers:
                     raise InputError(f"{name} lists {len(given)} priors; give one for each of {n_layers} layers.")
                 assign(self, **{name: tuple(given)})
-            for prior in given if isinstance(given, list | tuple) else [given]:
+            priors = list(given) if isinstance(given, list | tuple) else [given]
+            if name == "prior" and isinstance(priors[0], ByColumn):
+                priors[:1] = priors[0].values()
+            for prior in priors:
                 if prior is not None or name == "prior":
                     _require(name, prior, Prior, "a prior, such as Gaussian(sd=1) or L2(0.1)")
 
+    def suited_to(self, data: Dataset) -> "Model":
+        """With a likelihood, if it named none."""
+        return (
+            self
+            if self.likelihood
+            else replace(self, likelihood=GaussianNoise() if data.classes is None else Categorical())
+        )
+
+    @property
+    def column_priors(self) -> dict[Any, Prior]:
+        """The priors of the columns that have their own, by name or position."""
+        first = self.prior[0] if isinstance(self.prior, tuple) else self.prior
+        return first.entries if isinstance(first, ByColumn) else {}
+
     def weight_prior_of(self, layer: int) -> Prior:
-        """The prior on a layer's weights."""
-        return self.prior[layer] if isinstance(self.prior, tuple) else self.prior
+        """The prior on a layer's weights, besides those of `column_priors`."""
+        prior = self.prior[layer] if isinstance(self.prior, tuple) else self.prior
+        return prior.others if isinstance(prior, ByColumn) else prior
 
     def bias_prior_of(self, layer: int) -> Prior:
         """The prior on a layer's biases, which for the last layer are the intercept."""
@@ -61,11 +90,26 @@ class Model:
         return self.weight_prior_of(layer) if given is None else given
 
 
+def featureless(likelihood: Likelihood) -> Model:
+    """For rows whose features are all zero. Any noise sd is learned, since a given one supposes the features."""
+    return Model(
+        Network(()), Gaussian(1.0), likelihood=likelihood.with_scale(None) if likelihood.own_scale else likelihood
+    )
+
+
 def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False, sample_weight: Any = None) -> Dataset:
     """The checked table, with its target read the way this model needs."""
     _require("model", model, Model, "a priorreg.Model")
-    wants_classes = model.likelihood.has_classes
-    data = as_dataset(X, y, classes=wants_classes, drop_missing=drop_missing, sample_weight=sample_weight)
-    if (data.classes is not None) != wants_classes:
+    classes, named = model.likelihood and model.likelihood.has_classes, [tidy_text(key) for key in model.column_priors]
+    data = as_dataset(
+        X,
+        y,
+        classes=classes,
+        drop_missing=drop_missing,
+        sample_weight=sample_weight,
+        impute=model.impute,
+        identifiers=named,
+    )
+    if classes is not None and (data.classes is not None) != classes:
         raise InputError(f"The table's target was read for another likelihood than {model.likelihood!r}.")
     return data

@@ -13,7 +13,7 @@ from priorreg.jobs import one_blas_thread
 from priorreg.likelihoods import Given
 from priorreg.model.design import Design
 from priorreg.model.exposure import check_rows
-from priorreg.model.layout import Layout
+from priorreg.model.layout import Block, Layout
 from priorreg.model.model import Model, dataset_for
 from priorreg.model.r_factor import r_factor
 from priorreg.model.rows import Rows
@@ -27,6 +27,7 @@ class Problem(Layout):
 
     def __init__(self, model: Model, data: Dataset, like: "Problem | None" = None) -> None:
         """`like` has the same rows, function and scaling, and lends what it has made of them."""
+        model = model.suited_to(data)
         design = like.design if like else Design.learn(model, data)
         super().__init__(model, design)
         self.data, self.rows = data, like.rows if like else design.rows(data)
@@ -85,12 +86,17 @@ class Problem(Layout):
         values = np.array(self.scale_densities.centre)
         for block in self.blocks.values():
             if block.scales and not block.is_bias:
-                of_inputs = (np.median(self.X.std(axis=0)) or 1.0) if block.layer == 0 else 1.0
+                of_inputs = self._input_spread(block) if block.layer == 0 else 1.0
                 of_outputs = self.spread if block.layer == len(self.model.function.hidden) else 1.0
                 values[block.scales[0].index] += math.log(of_outputs / of_inputs)
         if self.own_scale and self.likelihood.scales_target:
             values[self.own_scale.index] = math.log(self.spread / 2 * math.sqrt(self.design.mean_weight or 1))
         return values
+
+    def _input_spread(self, block: Block) -> float:
+        if block.column in self.design.random_columns:
+            return 1.0
+        return float(np.median(self.X.std(axis=0)[block.index[:, 0] // self.design.sizes[1]])) or 1.0
 
     def given(self, outputs: Array, log_scales: Array, rows: Rows | None = None) -> Given:
         return Given(outputs, self.likelihood_scale(log_scales), (rows or self.rows).exposure)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from priorreg.advice import Argument, Either, advise
+from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import ImproperPosteriorError
 from priorreg.model.problem import Problem
@@ -23,8 +23,9 @@ def flat_parameters(problem: Problem) -> Array:
 def anchors(problem: Problem) -> Array:
     """Flat parameters that no prediction depends on, once the others adjust.
 
-    They are the weights of constant columns in a linear model, and the level that the intercepts of three
-    or more classes share. Samplers give each a standard normal prior, which changes nothing else.
+    In a linear model they are the weights of constant columns, and of a text column's first level. Another is the
+    level that the intercepts of three or more classes share. Samplers give each a standard normal prior,
+    which changes nothing else.
     """
     flat = flat_parameters(problem)
     idle = np.zeros(problem.n_parameters, bool)
@@ -33,7 +34,28 @@ def anchors(problem: Problem) -> Array:
     if problem.design.is_linear and weights.any():
         constant = (problem.X[0] == problem.X).all(axis=0)
         problem.design.unpack(idle)[0][0][constant & ((problem.X[0] == 0) | intercept.all())] = True
+        places = {name: place for place, name in enumerate(problem.design.input_names)}
+        for name, levels in zip(problem.design.columns.names, problem.design.columns.levels, strict=True):
+            own = np.array([places.get(f"{name}={level}", -1) for level in levels or ()], int)
+            seen = own[~constant[own]]
+            if len(seen) and own.min() >= 0 and weights[own].all() and intercept.all() and problem.design.function.bias:
+                problem.design.unpack(idle)[0][0][seen[0]] = True
     return idle & flat
+
+
+def without_anchored(problem: Problem, parameters: Array) -> Array:
+    """The same fit to the training rows with anchored weights at zero, so that levels read as contrasts."""
+    design, parameters = problem.design, problem.with_centred_intercepts(parameters)
+    if not design.is_linear or not (idle := design.unpack(anchors(problem))[0][0].any(axis=1)).any():
+        return parameters
+    others = design.unpack(flat_parameters(problem))[0][0].all(axis=1) & ~idle
+    shares = np.linalg.lstsq(np.column_stack([problem.X[:, others], np.ones(problem.n_rows)]), problem.X[:, idle])[0]
+    (weights,), (intercepts,) = design.unpack(parameters := parameters.copy())
+    moved = shares @ weights[..., idle, :]
+    weights[..., others, :] += moved[..., :-1, :]
+    intercepts += moved[..., -1, :]
+    weights[..., idle, :] = 0
+    return parameters
 
 
 def prior_precision(problem: Problem, log_scales: Array, parameters: Array | None = None) -> Array:
@@ -91,27 +113,6 @@ def separating_terms(problem: Problem) -> list[str]:
     return np.unique(np.repeat(names, n_outputs)[flat][np.abs(best.x) > 1e-6]).tolist()
 
 
-def _check_indicators(problem: Problem, dependent: Array) -> None:
-    """Own up to a dependence among these terms that the encoding of a text column has made."""
-    columns = problem.design.columns
-    whole = [
-        repr(name)
-        for name, levels in zip(columns.names, columns.levels, strict=True)
-        if levels and {f"{name}={level}" for level in levels} <= set(dependent)
-    ]
-    if whole:
-        raise ImproperPosteriorError(
-            f"The posterior is improper: priorreg gives every level of {_listed(np.array(whole))} an indicator, and "
-            "a column's indicators add up to one, so they are collinear and a flat prior cannot pin their weights "
-            "down. For nearly the same predictions as with no penalty, give a wide prior such as "
-            + advise(
-                "{}; or leave such columns out{}.",
-                Argument("prior", "Gaussian(sd=100)", "gaussian:100"),
-                Either("", " (--drop)"),
-            )
-        )
-
-
 def _check_linear(problem: Problem, flat: Array) -> None:
     by_output = flat.reshape(-1, problem.design.sizes[-1])
     if not by_output[: problem.X.shape[1]].any():
@@ -124,7 +125,6 @@ def _check_linear(problem: Problem, flat: Array) -> None:
         )
     for terms in by_output.T:
         if terms.any() and (dependent := _null_terms(inputs[:, terms])).any():
-            _check_indicators(problem, names[terms][dependent])
             raise ImproperPosteriorError(
                 f"The posterior is improper: the weights of {_listed(names[terms][dependent])} have a flat "
                 f"prior, and those columns are collinear on these {problem.n_rows} rows. " + WAY_OUT

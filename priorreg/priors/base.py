@@ -64,6 +64,11 @@ class Prior(ABC):
     scale_power = 0.0
 
     @property
+    def is_random_effect(self) -> bool:
+        """Whether, as a text column's own prior, it makes that column a random intercept."""
+        return False
+
+    @property
     def support(self) -> tuple[Any, Any]:
         """The lowest and highest allowed value."""
         return -np.inf, np.inf

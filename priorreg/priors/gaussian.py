@@ -28,6 +28,16 @@ class Gaussian(Shrinkage):
         if self.per_input and self.scale_prior(1.0) is None:
             raise InputError("per_input=True learns an sd for each input, so leave the Gaussian's sd out.")
 
+    @property
+    def is_random_effect(self) -> bool:
+        return not self.per_input
+
+    def times(self, factor: float) -> "Gaussian":
+        """The prior of the values multiplied by a factor."""
+        return Gaussian(
+            self.sd.times(factor) if isinstance(self.sd, ScalePrior) else self.sd and np.multiply(self.sd, factor)
+        )
+
     def coefficients(self) -> tuple[Any, Any]:
         return 0.5 / np.square(self.sd), 0.0
 

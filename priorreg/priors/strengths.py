@@ -44,6 +44,10 @@ class L2(Strength):
     def __post_init__(self) -> None:
         assign(self, strength=_checked("L2 strength", self.strength))
 
+    @property
+    def is_random_effect(self) -> bool:
+        return bool(np.any(self.strength))
+
     def coefficients(self) -> tuple[Any, Any]:
         return self.strength, 0.0
 

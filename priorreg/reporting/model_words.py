@@ -19,21 +19,28 @@ def usable(posterior: Posterior | None) -> Posterior | None:
     return None if posterior is None or posterior.diagnostics.status == "failed" else posterior
 
 
-def dropped_rows(result: Any) -> list[str]:
-    """A sentence on the rows that a comparison or a study left out, if it left any."""
-    counts = {"row": result.data.n_dropped}
-    if n_held_out := result.options.get(N_HELD_OUT_DROPPED):
-        counts = {"training row": result.data.n_dropped, "held-out row": n_held_out}
+def missing_rows(n_dropped: int, n_filled: int | None, n_held_out: int = 0) -> list[str]:
+    """Sentences on the rows that were left out or filled in, if any were."""
+    counts = {"training row": n_dropped, "held-out row": n_held_out} if n_held_out else {"row": n_dropped}
     listed = " and ".join(counted(n, noun) for noun, n in counts.items() if n)
-    return [f"Dropped for missing values: {listed}."] if listed else []
+    filled = [f"Missing values were filled in on {counted(n_filled, 'row')}."] if n_filled else []
+    return [f"Dropped for missing values: {listed}."] * bool(listed) + filled
+
+
+def dropped_rows(result: Any) -> list[str]:
+    """The same for a comparison or a study."""
+    return missing_rows(result.data.n_dropped, result.data.n_incomplete, result.options.get(N_HELD_OUT_DROPPED, 0))
 
 
 def model_sentence(fit: Fitted, result: Any = None) -> str:
-    """With `result`, which the fit is part of, it also says how many rows were dropped."""
+    """`result` is what the fit is part of, if anything."""
     function, design = fit.model.function, fit.design
     kind = function.describe(design.sizes)
     likelihood = brief(_as_given(fit).likelihood) if fit.classes is None else counted(len(fit.classes), "class")
-    dropped = "".join(f" {sentence}" for sentence in dropped_rows(result)) if result else ""
+    dropped = "".join(
+        f" {sentence}"
+        for sentence in (dropped_rows(result) if result else missing_rows(design.n_dropped, design.n_filled))
+    )
     return (
         f"{kind}{'' if function.bias else ', no biases'}; {counted(design.n_parameters, 'parameter')}; {likelihood}; "
         f"{counted(fit.n_rows, 'row')} and {counted(len(fit.feature_names), 'feature')}; "
@@ -46,6 +53,9 @@ def _as_given(fit: Fitted) -> Any:
 
 
 def block_label(block: Block, fit: Fitted) -> str:
+    if block.column is not None:
+        name = fit.design.columns.names[block.column]
+        return f"{name} (a random intercept)" if block.column in fit.design.random_columns else name
     if block.name.startswith("weights"):
         return "coefficients" if fit.design.is_linear else block.name
     return "intercept" if block.name == f"biases_{len(fit.design.sizes) - 2}" else block.name
@@ -55,13 +65,16 @@ def _prior_rows(fit: Fitted) -> list[list[str]]:
     """Blocks that read the same share a row."""
     model, sd = _as_given(fit), float(np.median(fit.likelihood_scales))
     groups: dict[tuple[str, str], list[str]] = {}
+    own: dict[Any, Any] = {
+        fit.design.columns.position(key, "prior"): prior for key, prior in model.column_priors.items()
+    }
     for block in Layout(model, fit.design).blocks.values():
         meaning = ""
         if block.scales:
             meaning = "scale learned"
         elif block.prior.is_strength and 0 < sd < np.inf:
             meaning = f"amounts to {brief(block.prior.at(model.likelihood.loss_per_nat(sd)))}"
-        groups.setdefault((brief(block.prior), meaning), []).append(block_label(block, fit))
+        groups.setdefault((brief(own.get(block.column, block.prior)), meaning), []).append(block_label(block, fit))
     return [[", ".join(names), ", ".join(filter(None, words))] for words, names in groups.items()]
 
 

@@ -50,7 +50,7 @@ def _band(result: Comparison) -> str:
 def _fits(result: Comparison, leading: list[str]) -> Section:
     data, parts = result.data, list[Part]([] if usable(result.posterior) else [NO_POSTERIOR])
     n_columns, panels = len(data.columns.names), []
-    if data.classes is not None and data.X.shape[1] == 2:
+    if data.classes is not None and data.columns.levels == (None, None):
         caption = "The training rows by class, and the boundaries at which each fit changes its favoured class."
         panels.append(Panel(partial(fits.plot_boundary, result), caption, 3.4))
     if n_columns == 1:

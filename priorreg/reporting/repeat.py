@@ -1,6 +1,7 @@
 """Python that repeats a result."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class Source:
         if isinstance(value, tuple | list):
             items = ", ".join(map(self.of, value))
             return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        if isinstance(value, Mapping):
+            return (
+                "{"
+                + ", ".join(f"{'...' if key is ... else repr(key)}: {self.of(item)}" for key, item in value.items())
+                + "}"
+            )
         if value is None or isinstance(value, str | int):
             return repr(value)
         if name in priorreg.__all__ and getattr(priorreg, name) is type(value):
@@ -46,7 +53,9 @@ class Source:
     def arguments(self, value: Any) -> list[str]:
         """Without those left unset, whose meaning cannot change."""
         given = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value) if field.init)
-        return [f"{name}={self.of(item)}" for name, item in given if item is not None]
+        return [
+            f"{name}={self.of(item)}" for name, item in given if item is not None and (name, item) != ("impute", False)
+        ]
 
     def model(self, model: Any) -> str:
         return "model = pr.Model(\n" + "".join(f"    {argument},\n" for argument in self.arguments(model)) + ")"

@@ -318,7 +318,7 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
     if not total > 0:
         return ["No judged row shows a gap."]
     n_half = int(np.searchsorted(np.cumsum(gaps[order]), total / 2)) + 1
-    only = result.map_fit.feature_names if rows.features.shape[1] == 1 else ()
+    only = result.map_fit.feature_names if result.data.columns.levels == (None,) else ()
     labels = [(result.options.get(ROW_UNIT) or "row").capitalize()]
     if classes is not None:
         labels += ["Observed class"] * (rows.y is not None) + ["Probability of class"] * (len(classes) > 2)

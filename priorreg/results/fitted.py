@@ -17,6 +17,7 @@ from priorreg.likelihoods.ordered import Ordered
 from priorreg.model.design import Design
 from priorreg.model.layout import Layout
 from priorreg.model.model import Model
+from priorreg.model.new_levels import add_new_effects, new_levels
 from priorreg.priors import ScalePrior
 from priorreg.results.shown import Shown
 
@@ -116,6 +117,9 @@ class Fitted(Shown):
     def given(self, rows: Dataset, draws: Any = slice(None)) -> Given:
         """The distribution of these rows' targets under some or all of `flat_draws`."""
         outputs = outputs_of(self.design, self.flat_draws[draws], self.design.basis.transform(rows.X))
+        if self.parameters.ndim > 1 and new_levels(self.design, rows.X):
+            log_scales = self.layout.log_scales_of(self.learned, (len(self.flat_draws),))
+            add_new_effects(self.layout, self.flat_draws[draws], log_scales[draws], rows.X, outputs)
         return Given(outputs, self.likelihood_scales[draws], self.design.exposure(rows))
 
     def over_rows(self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0) -> Array:

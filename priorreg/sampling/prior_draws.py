@@ -48,7 +48,7 @@ def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed
         design.unpack(parameters)[1][-1] += (problem.level - at_centre) * design.unpack(flat)[1][-1]
     found = Finding("exact", "pass", f"All {draws:,} draws from the prior are exact and independent.")
     return Posterior(
-        model=model,
+        model=problem.model,
         design=design,
         parameters=problem.with_centred_intercepts(parameters)[None],
         scale_priors=problem.scale_priors,

@@ -25,11 +25,13 @@ def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
     import pymc as pm
     import pytensor.tensor as pt
 
-    anchored, layers = anchors(problem), dict[str, list[Any]]()
+    anchored, priors, layers = anchors(problem), problem.scale_priors, dict[str, list[Any]]()
     for block in problem.blocks.values():
         name, prior, value = variable_name(problem, block.name), block.prior, None
         if block.scales:
-            value = math.prod(each.prior.to_pymc(each.name, each.index.shape) for each in block.scales)
+            value = math.prod(
+                priors[each.name].to_pymc(each.name, each.index.shape) / each.unit for each in block.scales
+            )
         elif block.is_tied:
             value = problem.likelihood.loss_per_nat(scale)
         else:
@@ -38,11 +40,14 @@ def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
         if (idle := np.flatnonzero(anchored[block.index])).size:
             pm.Potential(f"{name}_anchor", -0.5 * pt.sum(variable.ravel()[idle] ** 2))
         part = variable - variable.mean() if name == SHARED_INTERCEPTS else variable
-        layers.setdefault(f"{'biases' if block.is_bias else 'weights'}_{block.layer}", []).append(part)
-    return {
-        name: parts[0] if parts[0].name == name else pm.Deterministic(name, pt.concatenate(parts))
-        for name, parts in layers.items()
-    }
+        layers.setdefault(f"{'biases' if block.is_bias else 'weights'}_{block.layer}", []).append((part, block.index))
+    variables = {}
+    for name, parts in layers.items():
+        variables[name] = parts[0][0]
+        if variables[name].name != name:
+            order = np.argsort(np.concatenate([index.reshape(len(index), -1)[:, 0] for _, index in parts]))
+            variables[name] = pm.Deterministic(name, pt.concatenate([part for part, _ in parts])[order])
+    return variables
 
 
 def build(problem: Problem) -> Any:

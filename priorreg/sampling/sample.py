@@ -12,7 +12,7 @@ from priorreg.errors import ConvergenceWarning
 from priorreg.jobs import Progress, one_blas_thread
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
-from priorreg.model.propriety import anchors
+from priorreg.model.propriety import without_anchored
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.arrival import Arrival
@@ -28,12 +28,7 @@ PROBE_ROWS = 24
 def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
     problem = sampler.problem
     design, (n_chains, n_draws, _) = problem.design, batch.parameters.shape
-    parameters = problem.with_centred_intercepts(batch.parameters)
-    if design.is_linear and (idle := np.flatnonzero(design.unpack(anchors(problem))[0][0].any(axis=1))).size:
-        parameters = parameters.copy()  # a constant column's flat weight moves into the intercept
-        (weights,), (intercepts,) = design.unpack(parameters)
-        intercepts += problem.X[0, idle] @ weights[..., idle, :]
-        weights[..., idle, :] = 0
+    parameters = without_anchored(problem, batch.parameters)
     rows = np.unique(np.linspace(0, problem.n_rows - 1, PROBE_ROWS).astype(int))
     outputs = outputs_of(design, parameters.reshape(n_chains * n_draws, -1), problem.X[rows])
     if problem.likelihood.is_shift_invariant(outputs.shape[-1]):

@@ -105,6 +105,7 @@ def compare_priors(
     draws: int | None = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> PriorTable:
@@ -124,7 +125,9 @@ def compare_priors(
     settings, seed = Settings(chains, draws, budget=budget, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
     refuse_both("test", test, options)
-    rows, models = read_rows(model, X, y, groups, folds, drop_missing), _named_models(model, priors)
+    rows = read_rows(model, X, y, groups, drop_missing, sample_weight)
+    model = model.suited_to(rows.data)
+    models = {name: each.suited_to(rows.data) for name, each in _named_models(model, priors).items()}
     data, tolerance, share = rows.data, choose_tolerance(tolerance, rows.data), 1.0
     if test is None:
         cut, held = rows.splits(folds, child_seed(seed, 0))

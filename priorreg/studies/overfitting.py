@@ -89,6 +89,7 @@ def trace_overfitting(
     fits: Mapping[str, Fitted] | None = None,
     seed: int | None = None,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> Overfitting:
@@ -112,7 +113,8 @@ def trace_overfitting(
     seed, settings, notes = seed_or_fresh(seed), Settings(n_jobs=n_jobs), []
     kept = np.unique(np.append(0, np.geomspace(1, count("steps", steps), N_POINTS).round())).astype(int)
     descent = {"method": choice("method", method, RULES), "step_size": step_size}
-    rows = read_rows(model, X, y, groups, folds, drop_missing)
+    rows = read_rows(model, X, y, groups, drop_missing, sample_weight)
+    model = model.suited_to(rows.data)
     axes = choose_axes(model, rows, validation, truth, folds, groups, child_seed(seed, 0), drop_missing)
     if validation is not None or truth is not None:
         options |= dropped_held_out(axes.held_out.n_dropped)

@@ -195,6 +195,7 @@ def sweep(
     draws: int | None = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,
+    sample_weight: Any = None,
     drop_missing: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
@@ -219,7 +220,8 @@ def sweep(
     settings, seed = Settings(chains, draws, budget=budget * POINT_BUDGET, n_jobs=n_jobs), seed_or_fresh(seed)
     starts = None if starts is None else count("starts", starts)
     with one_blas_thread():
-        rows = read_rows(model, X, y, groups, folds, drop_missing)
+        rows = read_rows(model, X, y, groups, drop_missing, sample_weight)
+        model = model.suited_to(rows.data)
         whole, (model_at, quantity) = Problem(model, rows.data), _model_maker(model, vary)
         no_folds = isinstance(folds, Integral) and folds == 0
         cut, held = (

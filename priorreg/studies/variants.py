@@ -14,6 +14,7 @@ from priorreg.errors import InputError
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.priors import Prior, ScalePrior
+from priorreg.priors.by_column import ByColumn
 
 #: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
 LEFT_AT_NARROWEST = 0.02, 0.2
@@ -25,9 +26,14 @@ _QUANTITIES = {"sd": "sd", "scale": "scale", "low": "bound", "strength": "streng
 
 
 def with_prior(model: Model, prior: Any) -> Model:
-    """The model with another prior on its weights, and on any biases or intercept that had the same one."""
+    """The model with another prior on its weights, and on any biases or intercept that had the same one.
+
+    Columns with priors of their own keep them, unless the new prior is by column too.
+    """
     if isinstance(prior, Model):
         return prior
+    if model.column_priors and isinstance(prior, Prior):
+        return dataclasses.replace(model, prior={**model.column_priors, ...: prior})
     followers = [name for name in ("bias_prior", "intercept_prior") if getattr(model, name) == model.prior]
     unpenalised = isinstance(model.prior, Prior) and model.prior.closed_form and not _sizes(model.prior)
     if unpenalised or not isinstance(prior, Prior):
@@ -35,8 +41,11 @@ def with_prior(model: Model, prior: Any) -> Model:
     return dataclasses.replace(model, prior=prior, **dict.fromkeys(followers, prior))
 
 
-def _sizes(prior: Any) -> dict[str, Any]:
+def _sizes(prior: Any) -> dict[Any, Any]:
     """The fields that set how wide a built-in prior is. A truncated prior has those of the prior inside it."""
+    if isinstance(prior, ByColumn):  # the prior on the rest, unless only the named columns have a size
+        parts = {...: prior.rest} if prior.rest and _sizes(prior.rest) else prior.entries
+        return {key: part for key, part in parts.items() if _sizes(part)}
     if not prior.closed_form or not dataclasses.is_dataclass(prior):
         return {}
     fields = {field.name: getattr(prior, field.name) for field in dataclasses.fields(prior)}
@@ -51,8 +60,8 @@ def _numbers(prior: Prior) -> list[tuple[str, Any]]:
     return [pair for name, size in sizes for pair in (_numbers(size) if isinstance(size, Prior) else [(name, size)])]
 
 
-def _resized(prior: Any, value: float, largest: float) -> Prior:
-    changes: dict[str, Any] = {}
+def _resized(prior: Any, value: float, largest: float) -> Any:
+    changes: dict[Any, Any] = {}
     for name, size in _sizes(prior).items():
         if isinstance(size, Prior):
             changes[name] = _resized(size, value, largest)
@@ -60,6 +69,8 @@ def _resized(prior: Any, value: float, largest: float) -> Prior:
             changes[name] = np.divide(size, largest) * value
         else:
             changes[name] = value
+    if isinstance(prior, ByColumn):
+        return {**prior, **changes}
     if any(field.name == "per_input" for field in dataclasses.fields(prior)):
         changes["per_input"] = False
     return dataclasses.replace(prior, **changes)

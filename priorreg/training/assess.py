@@ -12,7 +12,7 @@ from priorreg.errors import ConvergenceWarning, FitError, InputError
 from priorreg.jobs import one_blas_thread
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
-from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms
+from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms, without_anchored
 from priorreg.results.map_fit import MapFit
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
@@ -43,7 +43,8 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     log_scales, design = objective.log_scales, problem.design
     if not np.isfinite(theta).all() or not math.isfinite(objective.value(theta)):
         raise FitError("The objective is not finite. Scale the data, or narrow the prior.")
-    theta = problem.with_centred_intercepts(theta) + 0.0  # adding zero turns -0.0 into 0.0
+    theta = problem.with_centred_intercepts(theta) if details["method"] == "given" else without_anchored(problem, theta)
+    theta = theta + 0.0  # adding zero turns -0.0 into 0.0
     curvature = objective.curvature(theta)
     evidence.measure(theta, curvature)
     if ((theta < problem.unit_penalty.low) | (theta > problem.unit_penalty.high)).any():

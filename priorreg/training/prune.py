@@ -78,6 +78,9 @@ def _smaller_model(fit: MapFit, masks: list[Array]) -> Model:
     model, sizes, layers = fit.model, fit.design.sizes, range(len(masks) - 1)
     weights = [_cut_prior(model.weight_prior_of(k), sizes[k : k + 2], np.ix_(*masks[k : k + 2])) for k in layers]
     changes: dict[str, Any] = {"prior": weights[0] if len(set(weights)) == 1 else weights, "bias_prior": None}
+    if own := [block for block in fit.layout.blocks.values() if block.column is not None]:
+        cut = (_cut_prior(block.prior, block.index.shape, np.s_[:, masks[1]]) for block in own)
+        changes["prior"] = [{**dict(zip(model.column_priors, cut, strict=True)), ...: weights[0]}, *weights[1:]]
     if model.function.bias:
         biases = [_cut_prior(model.bias_prior_of(k), (sizes[k + 1],), masks[k + 1]) for k in layers[:-1]]
         changes["bias_prior"] = None if biases == weights[:-1] else biases

@@ -32,5 +32,5 @@ def test_the_result_is_that_of_the_complete_rows(function, argument):
     dropped = run(20, drop_missing=True)
     assert dropped.to_dict() == run(23).to_dict() | {"n_held_out_dropped": 3}
     assert "Dropped for missing values: 3 held-out rows." in " ".join(str(dropped).split())
-    with pytest.raises(pr.InputError, match="Every new row has a missing value"):
+    with pytest.raises(pr.InputError, match="missing values leaves 0 of 3"):
         function(MODEL, X[:20], y[:20], drop_missing=True, **{argument: (X[20:23], y[20:23])})

@@ -73,7 +73,7 @@ def test_groups_and_positions_count_the_rows_as_given_when_some_are_dropped():
     X, y, site = panel(6)
     X.index = y.index = np.zeros(30, int)
     X.iloc[[0, 7], 0] = np.nan
-    rows = read_rows(RIDGE, X, y, site, 3, drop_missing=True)
+    rows = read_rows(RIDGE, X, y, site, True, None)
     [split], _ = rows.splits([(np.arange(10), np.arange(10, 15))], 0)
     assert split.training.y.tolist() == np.delete(y[:10], [0, 7]).tolist()
     assert split.test.rows.y.tolist() == y[10:15].tolist() and set(split.test.units) == {2}
@@ -89,7 +89,7 @@ def test_a_row_that_is_judged_many_times_counts_once_in_the_errors():
 
 def test_folds_are_stratified_and_keep_a_lone_class_member_in_training():
     model, y = linear(pr.L2(1), likelihood=pr.Categorical()), ["a"] * 20 + ["b"] * 10 + ["c"] + ["d"] * 2
-    splits, _ = read_rows(model, np.arange(33.0), y, None, 10, False).splits(10, 0)
+    splits, _ = read_rows(model, np.arange(33.0), y, None, False, None).splits(10, 0)
     counts = np.array([np.bincount(split.test.rows.y.astype(int), minlength=4) for split in splits])
     assert (counts[:, :3] == [2, 1, 0]).all() and sorted(counts[:, 3])[-3:] == [0, 1, 1]
     assert "No member of the class 'c' could be held out" in words(

@@ -202,7 +202,7 @@ def test_no_held_out_target_reaches_a_fold(network):
     walk, spoiled = Walk(models, np.arange(2), 3, 0.2, None), y.copy()
     spoiled[held_out] = -1000
     folds = [(np.delete(np.arange(100), held_out), held_out)]
-    splits = [read_rows(models[0], X, targets, None, folds, False).splits(folds, 0)[0] for targets in (y, spoiled)]
+    splits = [read_rows(models[0], X, targets, None, False, None).splits(folds, 0)[0] for targets in (y, spoiled)]
     first, second = (evaluate(models[:1], each, walk, 0, 1, None, "")[0][0] for each in splits)
     np.testing.assert_array_equal(first.parameters, second.parameters)
     assert (second.total > 100 * first.total).all()

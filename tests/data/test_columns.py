@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+import priorreg as pr
 from priorreg.data import as_dataset
 from priorreg.errors import InputError
+from priorreg.functions import Indicators
+from samples import encode
 
 BIRDS = pd.DataFrame(
     {
@@ -34,19 +37,19 @@ def test_text_becomes_indicators(X):
         "sex=male",
         "ringed",
     ]
-    assert_array_equal(data.X, expected.to_numpy(float), strict=True)
+    assert_array_equal(Indicators(data.columns.levels).transform(data.X), expected.to_numpy(float), strict=True)
 
 
 def test_frames_match_by_name_and_arrays_by_position():
     data = learn(BIRDS)
-    assert_array_equal(data.columns.encode(BIRDS.iloc[2:3, ::-1].assign(extra=np.nan)), data.X[2:3])
-    assert_array_equal(data.columns.encode(BIRDS.to_numpy().tolist()), data.X)
+    assert_array_equal(encode(data.columns, BIRDS.iloc[2:3, ::-1].assign(extra=np.nan)), data.X[2:3])
+    assert_array_equal(encode(data.columns, BIRDS.to_numpy().tolist()), data.X)
 
 
 @pytest.mark.parametrize(("fitted", "given"), [([0, 1], [1, 0]), ([1, 0], [0, 1])])
 def test_numbered_columns_are_not_paired_out_of_order(fitted, given):
     frame = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]])
-    assert_array_equal(learn(frame[fitted]).columns.encode(frame[given]), frame[fitted])
+    assert_array_equal(encode(learn(frame[fitted]).columns, frame[given]), frame[fitted])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,7 @@ def test_numbered_columns_are_not_paired_out_of_order(fitted, given):
 )
 def test_bad_new_rows_are_named(X, message):
     with pytest.raises(InputError, match=message):
-        learn(BIRDS).columns.encode(X)
+        encode(learn(BIRDS).columns, X)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,7 @@ def test_numbers_and_truth_values_held_as_text_are_numbers():
 def test_numeric_levels_match_whatever_their_type():
     columns = learn(pd.DataFrame({"c": pd.Categorical([4, 6, 8], categories=[4, 5, 6, 8])})).columns
     assert columns.feature_names == ("c=4", "c=6", "c=8")
-    assert_array_equal(columns.encode([8.0, 4.0]), [[0, 0, 1], [1, 0, 0]])
+    assert_array_equal(encode(columns, [8.0, 4.0]), [[2], [0]])
 
 
 DAYS = [date(2024, 1, 5), date(2024, 2, 29), date(1999, 12, 31)]
@@ -118,10 +121,10 @@ def test_dates_are_days_since_1970_in_any_spelling(cells):
     expected = [[(day - date(1970, 1, 1)).days] for day in DAYS]
     data = learn(pd.DataFrame({"day": cells}))
     assert_array_equal(data.X, expected)
-    assert_array_equal(data.columns.encode(pd.DataFrame({"day": cells}).head(1)), expected[:1])
-    assert_array_equal(data.columns.encode(np.array(DAYS, "datetime64[ns]")), expected)
+    assert_array_equal(encode(data.columns, pd.DataFrame({"day": cells}).head(1)), expected[:1])
+    assert_array_equal(encode(data.columns, np.array(DAYS, "datetime64[ns]")), expected)
     with pytest.raises(InputError, match="45296.*fitted on dates"):
-        data.columns.encode(pd.DataFrame({"day": [45296]}))
+        encode(data.columns, pd.DataFrame({"day": [45296]}))
 
 
 def test_spellings_of_one_label_are_merged_unless_declared():
@@ -129,16 +132,15 @@ def test_spellings_of_one_label_are_merged_unless_declared():
     data = learn(X)
     assert data.columns.levels == (("Oslo", "São Paulo"),)
     assert_array_equal(data.X[:, 0], [1, 1, 1, 0, 0, 0])
-    assert_array_equal(data.columns.encode(["são  paulo", "OSLO"]), [[1], [0]])
+    assert_array_equal(encode(data.columns, ["são  paulo", "OSLO"]), [[1], [0]])
     assert len(learn(X.astype("category")).columns.levels[0]) == 4
     assert as_dataset(np.arange(4), ["yes", "no", "Yes", "yes"], classes=True).classes.tolist() == ["no", "yes"]
 
 
 def test_a_new_code_is_not_taken_for_an_equal_number():
-    assert_array_equal(learn(pd.Categorical([1.1, 2.5])).columns.encode(["2.50"]), [[1]])
+    assert_array_equal(encode(learn(pd.Categorical([1.1, 2.5])).columns, ["2.50"]), [[1]])
     for known, given in [(["1.1", "2.5"], ["1.1", "1.10"]), (["01", "02"], ["1"])]:
-        with pytest.raises(InputError, match="not fitted on"):
-            learn(pd.Categorical(known)).columns.encode(given)
+        assert encode(learn(pd.Categorical(known)).columns, given).min() < 0
 
 
 @pytest.mark.parametrize("kind", ["polars", "dict"])
@@ -150,4 +152,4 @@ def test_a_table_without_an_index_is_paired_with_a_shuffled_target_by_position(k
 
 def test_too_many_indicators_are_refused():
     with pytest.raises(InputError, match="6,000 columns"):
-        learn(pd.DataFrame({"c": pd.Categorical(range(6000))}))
+        pr.fit_map(pr.Model(), learn(pd.DataFrame({"c": pd.Categorical(range(6000))})))

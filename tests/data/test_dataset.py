@@ -9,6 +9,7 @@ from scipy import sparse
 
 from priorreg.data import as_dataset, encode_target
 from priorreg.errors import InputError
+from samples import encode
 
 X4 = np.array([-1.0, 0.0, 0.5, 1.0])
 Y4 = np.array([-2.0, 0.0, 5.0, 2.0])
@@ -17,7 +18,7 @@ Y4 = np.array([-2.0, 0.0, 5.0, 2.0])
 def test_clean_arrays_are_not_copied():
     X = np.column_stack([X4, np.ones(4)])
     data = as_dataset(X, Y4, classes=False)
-    assert data.X is X and data.columns.encode(X) is X and np.shares_memory(data.y, Y4)
+    assert data.X is X and np.shares_memory(encode(data.columns, X), X) and np.shares_memory(data.y, Y4)
     assert (data.columns.names, data.columns.named, data.target) == (("x0", "x1"), False, "y")
     assert as_dataset(data, None, classes=False) is data
 
@@ -25,7 +26,7 @@ def test_clean_arrays_are_not_copied():
 def test_numbers_do_not_load_pandas():
     code = (
         "import sys; from priorreg.data import as_dataset; "
-        "[as_dataset([1, 2, 3], [0, 1, 1], classes=c).columns.encode([4]) for c in (True, False)]; "
+        "[as_dataset([1, 2, 3], [0, 1, 1], classes=c).columns.read([4]) for c in (True, False)]; "
         "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -135,4 +136,4 @@ def test_take_keeps_columns_classes_and_labels():
     data = as_dataset(pd.DataFrame({"g": list("abca")}, index=[5, 6, 7, 8]), list("ppqq"), classes=True)
     part = data.take([3, 0])
     assert part.columns == data.columns and part.classes.tolist() == ["p", "q"]
-    assert_array_equal(np.column_stack([part.row_labels, part.X, part.y]), [[8, 1, 0, 0, 1], [5, 1, 0, 0, 0]])
+    assert_array_equal(np.column_stack([part.row_labels, part.X, part.y]), [[8, 0, 1], [5, 0, 0]])

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import priorreg as pr
+from samples import encode
 
 
 def test_one_error_names_every_columns_problem():
@@ -19,9 +20,9 @@ def test_one_error_names_every_columns_problem():
 def test_a_series_labelled_by_the_columns_is_one_row(names):
     X = pd.DataFrame({"flag": [True, False] * 3, "site": list("abcabc"), "x": np.arange(6.0)})
     data = pr.as_dataset(X[names], np.arange(6), classes=False)
-    np.testing.assert_array_equal(data.columns.encode(X.iloc[4]), data.X[4:5])
+    np.testing.assert_array_equal(encode(data.columns, X.iloc[4]), data.X[4:5])
     if len(names) == 1:
-        np.testing.assert_array_equal(data.columns.encode(X[names[0]].set_axis([*names, *"ABCDE"])), data.X)
+        np.testing.assert_array_equal(encode(data.columns, X[names[0]].set_axis([*names, *"ABCDE"])), data.X)
     else:
         with pytest.raises(pr.InputError, match="no column 'x'"):
-            data.columns.encode(X.iloc[4].drop("x"))
+            encode(data.columns, X.iloc[4].drop("x"))

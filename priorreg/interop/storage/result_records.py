@@ -1,10 +1,13 @@
 """The records of comparisons and studies."""
 
+from dataclasses import replace
+
 from priorreg.comparison.estimates import MARGIN, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.verdict import Pool
+from priorreg.interop.storage.model_records import as_codes
 from priorreg.interop.storage.record import Fields, Record
 from priorreg.studies.loo import Loo
 from priorreg.studies.overfitting_result import Losses, Overfitting
@@ -15,9 +18,12 @@ _RUN = "model data seed options versions command"
 
 
 def _with_bounds(fields: Fields) -> Fields:
-    """Version 1 drew its verdict from plain standard errors, and its files keep that verdict."""
+    """Version 1 drew its verdict from plain standard errors, and its files keep that verdict. It held indicators."""
     gap, error = Pool(fields["trials"]).gap
-    return fields | {"bounds": (gap - MARGIN * error, gap + MARGIN * error)}
+    trials = tuple(
+        replace(trial, features=as_codes(trial.features, fields["data"].columns)) for trial in fields["trials"]
+    )
+    return fields | {"bounds": (gap - MARGIN * error, gap + MARGIN * error), "trials": trials}
 
 
 RESULT_RECORDS = {

@@ -35,7 +35,7 @@ def prior_groups(result: Comparison) -> list[list[Block]]:
 def _group_of(result: Comparison, name: str) -> list[Block]:
     groups = prior_groups(result)
     for group in groups:
-        if any(block.name == name for block in group):
+        if any(name in (block.name, f"weights_{block.layer}" * (not block.is_bias)) for block in group):
             return group
     names = ", ".join(block.name for group in groups for block in group)
     raise InputError(f"block is {name!r}; give one of {names}.")

@@ -87,9 +87,9 @@ def plot_boundary(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Where each fit's most probable class changes, for classes with two features."""
     ax = axes_for(ax, result)
     data = result.data
-    if data.classes is None or data.X.shape[1] != 2:
-        raise InputError("A boundary needs classes and exactly two features; use plot_fits.")
-    low, high = data.X.min(axis=0), data.X.max(axis=0)
+    if data.classes is None or data.columns.levels != (None, None):
+        raise InputError("A boundary needs classes and exactly two numeric features; use plot_fits.")
+    low, high = np.nanmin(data.X, axis=0), np.nanmax(data.X, axis=0)
     margin = np.where(high > low, (high - low) / 20, 0.5)
     grid = np.meshgrid(*np.linspace(low - margin, high + margin, BOUNDARY_POINTS).T)
     rows = result.map_fit.design.encoded(np.stack(grid, axis=-1).reshape(-1, 2))

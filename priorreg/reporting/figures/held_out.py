@@ -26,7 +26,7 @@ def plot_gaps(result: Comparison, *, ax: Axes | None = None) -> Axes:
     gaps = np.maximum(result.rows.gaps, 0)
     order = np.argsort(-gaps, kind="stable")
     ranks = np.union1d(np.arange(min(len(gaps), 50)), some(len(gaps)))
-    if result.rows.features.shape[1] == 1:
+    if result.data.columns.levels == (None,):
         x, label = result.rows.features[order[ranks], 0], literal(result.map_fit.feature_names[0])
     else:
         x, label = ranks + 1, "Judged rows, largest gap first"
