@@ -102,6 +102,8 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
         small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
         if gain <= small or (problem.is_least_squares and problem.closed_form):
             break
+        if gain < 1e-3 and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
+            break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
     return theta
 
 
