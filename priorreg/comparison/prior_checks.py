@@ -38,7 +38,8 @@ def check_prior(fit: MapFit, posterior: Posterior) -> tuple[Finding, ...]:
     draws = posterior.flat_draws[:: max(1, len(posterior.flat_draws) // 500)]
     for block in fit.layout.blocks.values():
         values, mode = draws[:, block.index], fit.parameters[block.index]
-        if not posterior.layout.blocks[block.name].scales and (far := _far_out(block, values)).any():
+        is_fixed = not (posterior.layout.blocks[block.name].scales or block.name in fit.layout.coupled)
+        if is_fixed and (far := _far_out(block, values)).any():
             message = (
                 f"{far.sum()} of {far.size} values in {block.name} lie far out in the prior's tails, "
                 "so the data want larger values than it expects."

@@ -4,7 +4,9 @@ SciPy's L-BFGS-B has no L1 term or preconditioner, and holds the interpreter for
 which is many times the gradient of a small network.
 """
 
+import ctypes
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from priorreg.kernel.records import Record, record_type
 from priorreg.kernel.simd import at, call, doubles, record
 from priorreg.priors import Penalty
 
-DESCENT = record_type("plan size steps a b c low high theta diagonal dense work", "tolerance")
+DESCENT = record_type("plan size steps a b c low high theta diagonal dense work extra", "tolerance")
 #: How many past steps L-BFGS remembers.
 MEMORY = 12
 
@@ -46,6 +48,8 @@ def _evaluate(job: Any, x: Any, smooth: Any, least: Any) -> float:
     for i in range(job.size):
         theta[i] = x[i]
     value = -call(plan.entry, (job.plan, np.intp(Task.GRADIENT.value)))
+    if job.extra:
+        value -= call(job.extra, (job.plan,))
     for i in range(job.size):
         value += (a[i] * x[i] + c[i]) * x[i] + b[i] * abs(x[i])
         smooth[i] = slope = 2 * a[i] * x[i] + c[i] - gradient[i]
@@ -163,25 +167,39 @@ def _solve(function: Any, start: Array, penalty: Penalty, **fields: Any) -> tupl
 
 
 def quasi_newton(
-    kernel: Kernel, log_scale: float, penalty: Penalty, start: Array, steps: int, tolerance: float, metric: Array
+    kernel: Kernel,
+    log_scale: float,
+    penalty: Penalty,
+    start: Array,
+    steps: int,
+    tolerance: float,
+    metric: Array,
+    extra: Callable[[Array, Array], float] | None = None,
 ) -> tuple[Array, float]:
     """Descend the negative log posterior for about `steps` gradients, or until gains fall below `tolerance`.
 
     `metric` estimates the inverse Hessian: a matrix, or a diagonal whose overall size does not matter.
+    `extra(theta, gradient)` returns a further log density, and adds its gradient.
     """
+    raised: list[BaseException] = []
+
+    @ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_ssize_t)
+    def callback(_: int) -> float:
+        try:
+            return extra(kernel.theta, kernel.gradient) if extra and not raised else math.nan
+        except BaseException as error:  # it cannot pass through compiled code
+            raised.append(error)
+            return math.nan
+
     kernel.theta[-1] = log_scale
     shape = {"diagonal": metric} if metric.ndim == 1 else {"diagonal": np.ones(len(start)), "dense": metric}
     work = np.empty((2 * MEMORY + 6) * len(start) + 2 * MEMORY)
-    return _solve(
-        _quasi_newton,
-        start,
-        penalty,
-        plan=kernel.plan.address,
-        steps=steps,
-        tolerance=tolerance,
-        work=work,
-        **shape,
-    )
+    address = ctypes.cast(callback, ctypes.c_void_p).value if extra else 0
+    fields = {"plan": kernel.plan.address, "steps": steps, "tolerance": tolerance, "work": work, "extra": address}
+    found = _solve(_quasi_newton, start, penalty, **fields, **shape)
+    if raised:
+        raise raised[0]
+    return found
 
 
 def coordinate_descent(hessian: Array, gradient: Array, penalty: Penalty, start: Array, sweeps: int) -> Array:

@@ -239,6 +239,11 @@ class Layout:
             for name, block in self.blocks.items()
         }
 
+    @cached_property
+    def coupled(self) -> tuple[str, ...]:
+        """The names of the blocks whose prior couples terms."""
+        return tuple(name for name, block in self.blocks.items() if block.prior.couples_terms(block.index.shape))
+
     def _stack(self, log_scales: Array, parameters: Array) -> Penalty:
         stacked = np.empty((len(Penalty._fields), self.n_parameters))
         for block, prior in zip(self.blocks.values(), self.priors(log_scales).values(), strict=True):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.priors.coupling import couples_terms, partial_derivatives
 from priorreg.priors.scales import ScalePrior
 
 
@@ -52,7 +53,7 @@ class Penalty(NamedTuple):
 
 
 class Prior(ABC):
-    """An independent prior on each parameter of a layer."""
+    """A prior on one block of parameters: a layer's weights, shape (in, out), or its biases."""
 
     #: Whether `as_penalty` is the density itself, so that the compiled kernel can sample under it.
     closed_form = False
@@ -75,27 +76,50 @@ class Prior(ABC):
 
     @abstractmethod
     def log_density(self, theta: Any, xp: Any = np) -> Any:
-        """The log density of each term, up to a constant. `xp` is NumPy or `pytensor.tensor`."""
+        """Terms whose sum is the log density, up to a constant. `xp` is NumPy or `pytensor.tensor`."""
+
+    def couples_terms(self, shape: tuple[int, ...]) -> bool:
+        """False if `log_density` has one term for each parameter, which depends on no other."""
+        return not self.closed_form and couples_terms(self.log_density, shape)
+
+    @property
+    def has_own_proximal(self) -> bool:
+        return type(self).proximal is not Prior.proximal
 
     def penalty(self, theta: Array) -> Array:
-        """The negative log density of each term, measured from the allowed value nearest to zero."""
+        """The negative of `log_density`, measured from the allowed value nearest to zero."""
         origin = np.clip(np.zeros(np.shape(theta)), *self.support)
         return self.log_density(origin) - self.log_density(np.asarray(theta, float))
 
     def gradient(self, theta: Array) -> Array:
-        """The derivative of the log density of each term."""
+        """Of the log density."""
         low, high = self.support
+        if self.couples_terms(np.shape(theta)):
+            return partial_derivatives(lambda x: np.sum(self.log_density(x)), theta, 1e-5, low, high).reshape(
+                theta.shape
+            )
         step = 1e-5 * np.maximum(np.abs(theta), 1e-2)
         below, above = np.maximum(theta - step, low), np.minimum(theta + step, high)
         below = np.where(theta > 0, np.maximum(below, 0), below)  # never straddle a kink at zero
         above = np.where(theta < 0, np.minimum(above, 0), above)
         return (self.log_density(above) - self.log_density(below)) / (above - below)
 
+    def precision(self, theta: Array) -> Array:
+        """The penalty's Hessian over the flattened block, without any negative curvature."""
+        hessian = -partial_derivatives(lambda x: self.gradient(x).ravel(), theta, 1e-3, *self.support)
+        values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
+        return vectors * values.clip(0) @ vectors.T
+
     def as_penalty(self, theta: Array) -> Penalty:
-        """A penalty that has this prior's gradient at `theta`, its kink at zero, and no less curvature."""
+        """A penalty that has this prior's gradient at `theta`, its kink at zero, and no less curvature.
+
+        If the prior couples terms it has the gradient alone, and the curvature is left to `precision`.
+        """
         low, high = self.support
         zero = np.zeros(np.shape(theta))
         slope = -self.gradient(theta)
+        if self.couples_terms(zero.shape):
+            return Penalty(zero, zero, slope, low, high)
         with np.errstate(all="ignore"):
             near, far = (
                 (2 * self.log_density(zero) - self.log_density(zero + h) - self.log_density(zero - h)) / (2 * h)
@@ -114,6 +138,15 @@ class Prior(ABC):
     def proximal(self, point: Array, step: Any) -> Array:
         """The minimiser of penalty(θ) + (θ - point)² / (2·step)."""
         theta = np.clip(point, *self.support)
+        if self.couples_terms(theta.shape):
+            from scipy.optimize import Bounds, minimize
+
+            def objective(values: Array) -> tuple[float, Array]:
+                move = (x := values.reshape(theta.shape)) - point
+                return np.sum(self.penalty(x)) + np.sum(move**2 / step) / 2, np.ravel(move / step - self.gradient(x))
+
+            bounds = Bounds(*(np.broadcast_to(bound, theta.shape).ravel() for bound in self.support))
+            return minimize(objective, theta.ravel(), jac=True, bounds=bounds, tol=1e-14).x.reshape(theta.shape)
         for _ in range(1 if self.closed_form else 200):
             last, theta = theta, self.as_penalty(theta).proximal(point, step)
             if np.abs(theta - last).max(initial=0) < 1e-9:

@@ -124,7 +124,9 @@ def _prior_functions(result: Comparison, leading: list[str]) -> Part:
     try:
         assumptions.prior_of(result, 1)
     except ImproperPosteriorError:
-        return "No function can be drawn from this prior, since it is flat for some weights."
+        return (
+            "No function can be drawn from this prior, since it is flat for some weights, or has no way to draw them."
+        )
     levels = dict(zip(result.data.columns.names, result.data.columns.levels, strict=True))
     name = min(leading, key=lambda column: bool(levels[column]))
     pinned = result.model.function.bias and result.model.intercept_prior == Flat()

@@ -10,6 +10,7 @@ from priorreg.limits import check_limit
 from priorreg.model.model import Model
 from priorreg.model.problem import bind
 from priorreg.model.propriety import flat_inner_blocks, flat_parameters
+from priorreg.priors import Prior
 from priorreg.results.diagnostics import Diagnostics, Finding
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
@@ -36,6 +37,8 @@ def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed
         index = problem.blocks[name].index
         if flat[index].any():
             continue
+        if name in problem.coupled and type(prior).draw is Prior.draw:
+            raise ImproperPosteriorError(f"{prior!r} couples terms and may be improper; give it a `draw` method.")
         # An energy that is multiplied by k is the same prior narrowed by √k if Gaussian, or by k if Laplace.
         parameters[:, index] = prior.draw(rng, (draws, *index.shape)) / factors[:, index] ** np.where(
             b[index], 1.0, 0.5

@@ -53,7 +53,7 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         excess = _probe(objective, theta)
     else:
         excess = objective.newton(theta, curvature, damping=0.0 if design.is_linear else 1e-9)[1]
-        if probe and not design.is_linear:
+        if problem.coupled or (probe and not design.is_linear):
             excess = max(excess, _probe(objective, theta))
     notes, advice = details.pop("notes", ()), _advice(problem, details["method"])
     if design.is_linear and (terms := separating_terms(problem)):

@@ -40,6 +40,9 @@ class Curvature:
     def dense(self) -> Array:
         return self.matrix @ self.matrix.T if self.is_low_rank else self.matrix
 
+    def plus(self, matrix: Array | None) -> "Curvature":
+        return self if matrix is None else Curvature(self.dense + matrix)
+
     def times(self, vector: Array) -> Array:
         return self.matrix @ (vector @ self.matrix if self.is_low_rank else vector)
 

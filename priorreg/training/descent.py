@@ -13,6 +13,7 @@ from priorreg.model.problem import Problem, bind
 from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Ascent
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
+from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.history import Recorder
 from priorreg.training.objective import Objective
@@ -71,7 +72,9 @@ def descend_problem(
     rule = RULES[choice("method", method, RULES)](0.0 if momentum == 0 else fraction("momentum", momentum))
     for name, function in (("schedule", schedule), ("callback", callback), ("progress", progress)):
         function_or_none(name, function)
-    affordable = int(np.clip(MOST_WORK / gradient_work(problem, single=False), 1000, MOST_STEPS))
+    affordable = int(
+        np.clip(MOST_WORK / (gradient_work(problem, single=False) + coupled_work(problem)), 1000, MOST_STEPS)
+    )
     n_steps = affordable if steps is None else count("steps", steps)
     size = None if step_size is None else positive("step_size", step_size)
     batch_size = None if batch_size is None else count("batch_size", batch_size)

@@ -54,18 +54,21 @@ class Evidence:
         from_l1 = penalty.b / self._xi
         # A box counts as a Gaussian of its own variance, which matters only where the data say little.
         precision = 2 * penalty.a + from_l1 + self._anchors + 12 / (penalty.high - penalty.low) ** 2
-        local = LocalGaussian(curvature, precision, free)
+        coupling = self.objective.coupling(theta)
+        local = LocalGaussian(curvature.plus(coupling), precision, free)
         mean, moved = theta, 0.0
         if kinked.any():
             stationary = gradient + penalty.least_subgradient(theta, -gradient)
             shift = local.solve(stationary - penalty.c - (2 * penalty.a + from_l1) * theta)
             mean, moved = theta + shift, float(stationary @ shift - shift @ curvature.times(shift) / 2)
         determined = np.clip(1 - precision * local.variances, 0, 1) * free
-        self.n_effective = float(determined.sum())
+        self.n_effective = float(determined.sum() - (0 if coupling is None else np.vdot(coupling, local.covariance())))
         if curvature.is_low_rank or not precision.all():  # flat directions that the data miss are not determined
             self.n_effective = min(self.n_effective, float(problem.n_rows * problem.design.sizes[-1]))
 
         bound = (penalty.a + from_l1 / 2) * mean**2 + penalty.c * mean + penalty.b * self._xi / 2
+        if not problem.closed_form:  # a matched penalty has the prior's gradient, but not its value
+            bound += (problem.energy(theta, self._scored_at) - penalty.energy(theta).sum()) / len(bound)
         widths = penalty.high - penalty.low
         normalisers = np.where(np.isfinite(widths) & (penalty.a + penalty.b == 0), np.log(widths), 0.0)
         normalisers = normalisers + log_normaliser(penalty.a + self._anchors / 2, penalty.b)

@@ -5,6 +5,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.priors import Penalty
+from priorreg.training.block_priors import has_coupled_kinks
 from priorreg.training.curvature import Curvature, LocalGaussian
 from priorreg.training.objective import Objective
 
@@ -91,11 +92,13 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty,
 def linear_mode(objective: Objective, theta: Array) -> Array:
     """The mode at the objective's learned values, by proximal Newton steps from `theta`."""
     problem = objective.problem
+    if has_coupled_kinks(problem):
+        return objective.descend(theta, 10_000, 1e-10)[0]
     value = objective.value(theta)
     for _ in range(200):
         stop_if_abandoned()
         penalty = problem.penalty(objective.log_scales, theta)
-        curvature = objective.curvature(theta, local=True)
+        curvature = objective.curvature(theta, local=True).plus(objective.coupling(theta))
         target = _minimise_quadratic(curvature, -objective.log_likelihood(theta)[1], penalty, theta)
         theta, new_value = objective.backtrack(theta, value, target)
         value, gain = new_value, value - new_value

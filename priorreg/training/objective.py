@@ -10,6 +10,13 @@ from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
+from priorreg.training.block_priors import (
+    coupled_precision,
+    coupled_terms,
+    has_coupled_kinks,
+    proximal_descent,
+    proximal_step,
+)
 from priorreg.training.curvature import Curvature, LocalGaussian
 
 if TYPE_CHECKING:
@@ -30,6 +37,7 @@ class Objective:
     def __init__(self, problem: Problem, log_scales: Array, dtype: Any = np.float64) -> None:
         self.problem, self.log_scales, self.dtype = problem, log_scales, dtype
         self.rounding = 0.0
+        self._precisions: dict[str, Any] = {}
         self._last: tuple[Any, Any] = None, None  # the last point given to `log_likelihood`, and its result
 
     @cached_property
@@ -45,9 +53,10 @@ class Objective:
 
     @property
     def has_kinks(self) -> bool:
-        """Whether the likelihood itself has them, so that its gradient need not vanish at a mode."""
-        design = self.problem.design
-        return self.problem.likelihood.has_kink or (design.function.activation == "relu" and not design.is_linear)
+        """Whether any lie outside the `Penalty`, so that the subgradient need not vanish at a mode."""
+        problem = self.problem
+        has_relu = problem.design.function.activation == "relu" and not problem.design.is_linear
+        return problem.likelihood.has_kink or has_relu or has_coupled_kinks(problem)
 
     def round_corners(self, rounding: float) -> None:
         """Replace any absolute error |z| by √(z² + rounding²), where z is in noise sds."""
@@ -80,6 +89,9 @@ class Objective:
 
     def subgradient(self, theta: Array) -> Array:
         """The smallest one."""
+        if has_coupled_kinks(self.problem):  # a short proximal step moves along it
+            point = theta + 1e-7 * self.log_likelihood(theta)[1]
+            return (theta - proximal_step(self.problem, self.log_scales, theta, point, 1e-7)) / 1e-7
         return self.problem.penalty(self.log_scales, theta).least_subgradient(theta, -self.log_likelihood(theta)[1])
 
     def given(self, theta: Array) -> Given:
@@ -99,7 +111,7 @@ class Objective:
             factors = likelihood.information_factors(given)
         if problem.rows.counts is not None:
             factors = factors * np.sqrt(problem.rows.counts)[:, None]
-        pieces = (piece for r_factor in factors for piece in self.kernel.jacobians(theta, r_factor))
+        pieces = (piece for factor in factors for piece in self.kernel.jacobians(theta, factor))
         rank = factors.shape[0] * factors.shape[1]
         if 2 * rank < size or (rank <= SKETCH_RANK and size > DENSE_PARAMETERS):
             return Curvature(np.hstack(list(pieces)).astype(float), True)
@@ -116,6 +128,10 @@ class Objective:
                 place += part.shape[1]
         return Curvature(sketch, True)
 
+    def coupling(self, theta: Array) -> Array | None:
+        """The curvature of any priors that couple terms, which the `Penalty` leaves out."""
+        return coupled_precision(self.problem, self.log_scales, theta, self._precisions)
+
     def newton(self, theta: Array, curvature: Curvature, damping: float = 0.0) -> tuple[LocalGaussian, float]:
         """The local Gaussian over the parameters that can move, and the gain that its Newton step promises."""
         penalty, least = self.problem.penalty(self.log_scales, theta), self.subgradient(theta)
@@ -127,7 +143,7 @@ class Objective:
             # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
             for biases in self.problem.design.unpack(precision)[1][:-1]:
                 np.maximum(biases, BIAS_REACH**-2, out=biases)
-        local = LocalGaussian(curvature, precision, penalty.free(theta) | (least != 0))
+        local = LocalGaussian(curvature.plus(self.coupling(theta)), precision, penalty.free(theta) | (least != 0))
         return local, float(least @ local.solve(least)) / 2
 
     @cached_property
@@ -150,17 +166,22 @@ class Objective:
         if not problem.closed_form:  # a user's own prior is matched afresh as the parameters move
             chunk = min(chunk, 100)
         value = self.value(theta) if steps > chunk or not problem.closed_form else math.inf
+        extra = coupled_terms(problem, self.log_scales) if problem.coupled else None
         for done in range(0, steps, chunk):
             stop_if_abandoned()
             penalty = problem.penalty(self.log_scales, theta)
-            moved, new_value = quasi_newton(
-                self.kernel, log_scale, penalty, theta, min(chunk, steps - done), tolerance, metric
-            )
+            for name in problem.coupled:  # those are not matched but called
+                penalty.c[problem.blocks[name].index] = 0
+            n_steps = min(chunk, steps - done)
+            moved, new_value = quasi_newton(self.kernel, log_scale, penalty, theta, n_steps, tolerance, metric, extra)
             if not problem.closed_form:
                 moved, new_value = self.backtrack(theta, value, moved)
             theta, value, gain = moved, new_value, value - new_value
             if not gain > tolerance:
                 break
+        if has_coupled_kinks(problem) and math.isfinite(value):
+            moved = proximal_descent(problem, self.log_scales, self.log_likelihood, theta, steps, tolerance)
+            theta, value = self.backtrack(theta, value, moved)
         return theta, value if math.isfinite(value) else math.inf
 
     def backtrack(self, theta: Array, value: float, target: Array) -> tuple[Array, float]:

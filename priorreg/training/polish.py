@@ -5,6 +5,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.model.problem import Problem
 from priorreg.training.ascent import Ascent, Point
+from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import DENSE_PARAMETERS, Objective
@@ -28,10 +29,14 @@ def round_work(problem: Problem) -> float:
     """What a round of `_descend` costs, as in `kernel.cost`: its steps, its curvature and the interpreter's share."""
     from priorreg.kernel.cost import gradient_work
 
-    size, work = problem.n_parameters, gradient_work(problem, single=True)
+    size, work = problem.n_parameters, gradient_work(problem, single=True) + coupled_work(problem)
     if size > DENSE_PARAMETERS:
         return 5 * ROUND_STEPS * work
-    return max(ROUND_STEPS, size // 2) * gradient_work(problem, single=True, whitened=True) + work * size / 3 + 1e-3
+    return (
+        max(ROUND_STEPS, size // 2) * (gradient_work(problem, single=True, whitened=True) + coupled_work(problem))
+        + work * size / 3
+        + 1e-3
+    )
 
 
 def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float) -> list[Array]:

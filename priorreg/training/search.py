@@ -16,6 +16,7 @@ from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Point
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
 from priorreg.training.basins import hop, race, random_point, same_peak
+from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
@@ -73,7 +74,7 @@ def find_mode(
                 points = [Point(theta, log_scales) for theta, log_scales, _ in found]
             return points if start is None else [points[0]._replace(theta=start), *points[1:]]
 
-        work, a_round = gradient_work(problem, single=True), round_work(problem)
+        work, a_round = gradient_work(problem, single=True) + coupled_work(problem), round_work(problem)
         affordable = budget * FINISH_WORK / a_round  # rounds. On a large table, the search takes no more than this too.
         # Under varying noise the highest density is a spike on one row, so there too basins are ranked by their mass.
         if mode_depends_on_scales(problem) or problem.likelihood.has_spikes:

@@ -10,6 +10,7 @@ from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.problem import Problem
 from priorreg.model.rows import Rows
+from priorreg.training.block_priors import has_coupled_kinks, proximal_step
 from priorreg.training.objective import Objective
 from priorreg.training.rules import Plain
 
@@ -86,7 +87,10 @@ class _Gradient:
 
 def _stable_step(objective: Objective, theta: Array) -> float:
     """One over the largest curvature of the loss per row."""
-    curvature, direction = objective.curvature(theta), np.random.default_rng(0).standard_normal(len(theta))
+    curvature = objective.curvature(theta).plus(
+        None if has_coupled_kinks(objective.problem) else objective.coupling(theta)
+    )
+    direction = np.random.default_rng(0).standard_normal(len(theta))
     for _ in range(20):
         direction = curvature.times(direction / (np.linalg.norm(direction) + 1e-300))
     problem = objective.problem
@@ -128,6 +132,9 @@ class Stepper:
             return False
         size = self.size * self.schedule(step) if self.schedule else self.size
         point, length = self.rule.move(theta, self.gradient(state, batch, self.log_scale) * -self.unit, size)
-        penalty = self.penalty if problem.closed_form else problem.penalty(self.objective.log_scales, theta)
-        theta[:] = penalty.proximal(point, length * (self.unit / problem.n_rows))
+        length = length * (self.unit / problem.n_rows)
+        if problem.closed_form:
+            theta[:] = self.penalty.proximal(point, length)
+        else:
+            theta[:] = proximal_step(problem, self.objective.log_scales, theta, point, length)
         return True

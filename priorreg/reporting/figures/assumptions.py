@@ -27,6 +27,8 @@ def prior_groups(result: Comparison) -> list[list[Block]]:
     """The blocks of the penalised fit, gathered by their prior with every strength and scale written out."""
     groups: list[list[Block]] = []
     for block in result.map_fit.layout.blocks.values():
+        if block.name in result.map_fit.layout.coupled:  # it has no density for a single weight
+            continue
         home = next((group for group in groups if group[0].prior == block.prior), None)
         groups.append([block]) if home is None else home.append(block)
     return groups
