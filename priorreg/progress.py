@@ -43,13 +43,17 @@ def _draw(stage: _Stage, done: threading.Event) -> None:
 
     layout = "{desc} {percentage:3.0f}%" + " |{bar:20}|" * live + "{postfix}"
     where = sys.stderr if live else io.StringIO()
-    with suppress(OSError), Bar(desc=stage.label, total=1, file=where, leave=False, bar_format=layout) as bar:
+    with suppress(OSError), Bar(desc=stage.label, total=1, file=where, leave=False, bar_format="{desc}") as bar:
         _bars.append(bar)
         while not (bar.disable or done.is_set()):
             now = time.monotonic()
             left = f"{bar.format_interval(stage.ends - now + 0.5)} left" if stage.ends > now else ""
             bar.n, bar.desc, bar.postfix = stage.share, f"{bar.format_interval(now - began)} {stage.label}", left
-            bar.refresh() if live else write(str(bar))
+            bar.bar_format = layout if stage.share else "{desc}"
+            if live:
+                bar.refresh()
+            else:
+                write(str(bar))
             done.wait(interval)
 
 
