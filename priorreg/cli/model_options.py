@@ -9,7 +9,7 @@ from priorreg.errors import InputError
 from priorreg.functions.activations import ACTIVATIONS
 from priorreg.functions.scaling import SCALINGS
 from priorreg.interop.catalogue import LIKELIHOODS, PRIORS
-from priorreg.reporting.flags import flag
+from priorreg.reporting.flags import as_flags, flag
 
 
 class _Word(NamedTuple):
@@ -61,7 +61,7 @@ def _parse(text: str, words: dict[str, _Word]) -> Any:
     try:
         return entry.kind(**settings)
     except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+        raise argparse.ArgumentTypeError(as_flags(str(error))) from None
 
 
 def parse_prior(text: str) -> Any:

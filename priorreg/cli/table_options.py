@@ -90,13 +90,14 @@ def read_file(path: str, args: argparse.Namespace, labels: Collection[str] = ())
 def read_training(args: argparse.Namespace, classes: bool | None) -> Dataset:
     """The checked training rows. With `classes` None, the target's cells decide whether it holds classes."""
     from priorreg.data import as_dataset
+    from priorreg.data.names import find_columns
     from priorreg.interop.tables import select
 
     labels = [name for text in args.categories or () for name in (text, *text.split(","))]
     frame = read_file(args.table, args, labels + [args.target] * bool(classes))
     with blaming(args.table):
         features, drop, categories = (_names(flag, frame) for flag in (args.features, args.drop, args.categories))
-        weights = None if args.weights is None else select(frame, args.weights)[1]
+        weights = None if args.weights is None else frame.iloc[:, find_columns([args.weights], frame.columns)[0]]
         if features is None:
             drop = drop if weights is None else [*(drop or ()), args.weights]
         elif (exposure := args.exposure or args.trials) and exposure not in features:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from priorreg.advice import Blamed, advise
 from priorreg.checks import choice
 from priorreg.data import Dataset, as_dataset
 from priorreg.data.names import tidy_text
@@ -54,7 +55,8 @@ class Model:
             given = getattr(self, name)
             if isinstance(given, list | tuple):
                 if len(given) != n_layers:
-                    raise InputError(f"{name} lists {len(given)} priors; give one for each of {n_layers} layers.")
+                    problem = f"{{}} lists {len(given)} priors; give one for each of {n_layers} layers."
+                    raise InputError(advise(problem, Blamed(name)))
                 assign(self, **{name: tuple(given)})
             priors = list(given) if isinstance(given, list | tuple) else [given]
             if name == "prior" and isinstance(priors[0], ByColumn):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Blamed, Either, advise
 from priorreg.arrays import Array
 from priorreg.data import Dataset
 from priorreg.errors import InputError
@@ -47,10 +48,9 @@ class Problem(Layout):
         *_, last = self.blocks.values()
         a, b, _, low, high = (part[last.index] for part in self.unit_penalty)
         if not last.prior.closed_form or b.any() or np.ptp(a) or np.isfinite([low, high]).any():
-            raise InputError(
-                f"intercept_prior is {last.prior!r}, but the intercepts of three or more classes "
-                "sum to zero; give Flat(), or one Gaussian or L2 for them all."
-            )
+            problem = "{} is {}, but the intercepts of three or more classes sum to zero; give {} for them all."
+            allowed = Either("Flat(), or one Gaussian or L2", "flat, or one gaussian or l2")
+            raise InputError(advise(problem, Blamed("intercept_prior"), repr(last.prior), allowed))
 
     @property
     def is_least_squares(self) -> bool:

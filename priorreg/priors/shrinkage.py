@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.checks import bad_value
 from priorreg.errors import InputError
 from priorreg.priors.base import Penalty, Prior
 from priorreg.priors.scales import LogNormal, ScalePrior
@@ -24,7 +25,7 @@ def terms(name: str, value: Any, advice: str, allowed: Any) -> Any:
     except ValueError:
         fine = False
     if not fine:
-        raise InputError(f"{name} is {value!r}; give {advice}.")
+        raise bad_value(name, value, advice)
     return freeze(numbers)
 
 

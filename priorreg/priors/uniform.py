@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.priors.shrinkage import Shrinkage, terms
@@ -31,7 +32,7 @@ class Uniform(Shrinkage):
     saved_as = "uniform: high low"
 
     def __post_init__(self) -> None:
-        advice = "a finite number, or use Truncated(Flat(), ...) for a bound on one side"
+        advice = advise("a finite number{}", Either(", or use Truncated(Flat(), ...) for a bound on one side"))
         assign(self, low=terms("Uniform low", self.low, advice, np.isfinite))
         assign(self, high=terms("Uniform high", self.high, advice, np.isfinite))
         check_order("Uniform", self.low, self.high)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from priorreg.advice import sentences
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -13,7 +15,7 @@ class Finding:
     advice: str = ""
 
     def __str__(self) -> str:
-        return f"{self.message} {self.advice}".strip()
+        return sentences(self.message, self.advice)
 
 
 @dataclass(frozen=True)
@@ -35,4 +37,4 @@ class Diagnostics:
         return tuple(finding for finding in self.findings if finding.outcome == "problem")
 
     def __str__(self) -> str:
-        return " ".join([f"{self.status.capitalize()}.", *map(str, self.problems or self.findings[:1])])
+        return sentences(f"{self.status.capitalize()}.", *map(str, self.problems or self.findings[:1]))

@@ -127,7 +127,7 @@ def draw_posterior(
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:
     if posterior.diagnostics.status != "converged":
-        warnings.warn(f"The posterior did not converge. {posterior.diagnostics}", ConvergenceWarning, stacklevel=3)
+        warnings.warn("The posterior did not converge. " + str(posterior.diagnostics), ConvergenceWarning, stacklevel=3)
     return posterior
 
 

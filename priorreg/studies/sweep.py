@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count, function_or_none, positive, seed_or_fresh
+from priorreg.checks import bad_value, count, function_or_none, positive, seed_or_fresh
 from priorreg.comparison.evaluate import evaluate
 from priorreg.comparison.inputs import read_rows
 from priorreg.comparison.judged import join
@@ -62,7 +62,7 @@ def _checked_values(values: Any) -> Array:
     except (TypeError, ValueError):
         numbers = np.empty(0)
     if numbers.ndim != 1 or not numbers.size or not ((numbers >= 0) & (numbers < np.inf)).all():
-        raise InputError(f"values is {values!r}; give a list of finite numbers, zero or above, or how many to try.")
+        raise bad_value("values", values, "a list of finite numbers, zero or above, or how many to try")
     return np.unique(numbers)
 
 

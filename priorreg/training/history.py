@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.checks import count
 from priorreg.errors import FitError, InputError
@@ -42,7 +43,8 @@ class Recorder:
         outputs = None if problem.design.is_linear else self.objective.kernel.outputs(theta[None])[0]
         row = [step, *np.divide(problem.losses(theta, log_scales, outputs), problem.n_rows)]
         if not np.isfinite(row).all() or (self.rows and row[1] > 1e12 * (1 + abs(self.rows[0][1]))):
-            raise FitError(f"Training diverged by step {step:,}; lower `step_size`, or leave it out.")
+            way_out = Either("lower `step_size`, or leave it out", "use `--fitter search`")
+            raise FitError(advise("Training diverged by step {}; {}.", f"{step:,}", way_out))
         if self.held_out is not None:
             rows = self.held_out
             loss = problem.loss(problem.design.outputs(theta, rows.inputs), log_scales, rows) / len(rows.y)

@@ -5,6 +5,7 @@ import dataclasses
 import pickle
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import pytest
 import priorreg as pr
 from priorreg.advice import Argument, Either, advise
 from priorreg.reporting import flags
+from priorreg.results.diagnostics import Diagnostics, Finding
+from priorreg.sampling.sample import warn_if_unconverged
 
 SOURCES = list(Path(pr.__file__).parent.rglob("*.py"))
 
@@ -87,3 +90,11 @@ def test_our_own_indicators_are_named_as_the_cause_and_the_way_out_gives_least_s
     inputs = np.column_stack([table.x, *(table.site == level for level in "abc")])
     expected = inputs @ np.linalg.lstsq(inputs, table.y, rcond=None)[0]
     np.testing.assert_allclose(pr.load("fit.nc").map_fit.predict(table), expected, atol=1e-4)
+
+
+def test_warnings_and_failures_keep_the_arguments_of_their_findings():
+    finding = Finding("stuck", "problem", "The chains are stuck.", advise("Raise {}.", Argument("budget")))
+    diagnostics = Diagnostics("approximate", 1.5, 10.0, 0, 100, (finding,))
+    with pytest.warns(pr.ConvergenceWarning, match="Raise `budget`") as caught:
+        warn_if_unconverged(SimpleNamespace(diagnostics=diagnostics))
+    assert flags.as_flags(str(caught[0].message)).endswith("stuck. Raise `--budget`.")
