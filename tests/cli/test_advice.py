@@ -80,13 +80,11 @@ def test_every_argument_that_advice_names_is_a_flag(run):
     assert "--drop-missing" in named and not named - offered - only_in_python
 
 
-def test_our_own_indicators_are_named_as_the_cause_and_the_way_out_gives_least_squares(table, run):
+def test_a_flat_prior_on_a_text_column_gives_least_squares(table, run):
     table = table.assign(site=["a", "b", "c"] * 10)
     table.to_csv("data.csv", index=False)
     line = "compare data.csv --target y --linear --folds 2 --draws 100 --seed 0 --n-jobs 1"
-    status, _, err = run(f"{line} --prior flat")
-    assert status == 2 and "priorreg gives every level of 'site' an indicator" in err
-    assert run(f"{line} --save fit.nc {re.search(r'--prior [a-z]+:[0-9]+', err)[0]}").status == 0
+    assert run(f"{line} --prior flat --save fit.nc").status == 0
     inputs = np.column_stack([table.x, *(table.site == level for level in "abc")])
     expected = inputs @ np.linalg.lstsq(inputs, table.y, rcond=None)[0]
     np.testing.assert_allclose(pr.load("fit.nc").map_fit.predict(table), expected, atol=1e-4)

@@ -84,7 +84,7 @@ def test_a_report_is_written(table, run):
 )
 def test_flags_spell_the_model(flags, model, call, run):
     run(f"{BASE} {flags}")
-    assert call["model"] == model
+    assert call["model"] == dataclasses.replace(model, likelihood=model.likelihood or pr.GaussianNoise())
 
 
 def test_settings_reach_the_library(call, run):
@@ -99,7 +99,8 @@ def test_settings_reach_the_library(call, run):
     [
         (["no", "yes"], "", ["no", "yes"]),
         (["TRUE", "FALSE"], "", 2),
-        ([0, 1], "", None),
+        ([0, 1], "", [0, 1]),
+        ([0, 1], "--likelihood gaussian", None),
         ([0, 1], "--likelihood categorical", [0, 1]),
         ([3, 5], "--categories y", [3, 5]),
     ],
@@ -234,3 +235,9 @@ def test_time_is_read_in_any_spelling_of_dates(table, call, run):
         (20, [*range(10, 20)]),
         (10, [*range(10)]),
     ]
+
+
+def test_weights_are_a_column_that_is_no_feature(table, call, run):
+    table.assign(w=[1, 2, 3] * 10).set_axis([0.5] * 30).to_csv("data.csv")
+    run(f"{BASE} --weights w --drop unnamed_1")
+    assert (call["data"].columns.names, call["data"].weights.tolist()) == (("x", "site"), [1, 2, 3] * 10)
