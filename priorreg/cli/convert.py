@@ -17,10 +17,11 @@ from priorreg.errors import InputError
 from priorreg.priors import Flat
 from priorreg.reporting.flags import flag
 
-_KNOBS = tuple(dict.fromkeys(name for rule in CONVENTIONS.values() for name in rule.knobs.names))
+_KNOBS = tuple(dict.fromkeys(name.replace(".", "_") for rule in CONVENTIONS.values() for name in rule.knobs.names))
+_WORDS = ("penalty", "loss")
 _SYMBOLS = (
-    "RSS and NLL are sums over n rows and K outputs, B is the batch size, w the weights, θ the weights and biases,\n"
-    "r the L1 share, d a column's sd and s the target's."
+    "RSS, NLL and deviance are sums over n rows and K outputs, B is the batch size, w the weights,\n"
+    "θ the weights and biases, r the L1 share, d a column's sd and s the target's."
 )
 
 
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     add = parser.add_argument_group("the penalty, under the library's own names").add_argument
     for name in _KNOBS:
-        add(flag(name), type=_numbers, metavar="X")
+        add(flag(name), type=str if name in _WORDS else _numbers, metavar="NAME" if name in _WORDS else "X")
     add = parser.add_argument_group("facts about the fit, where its convention needs them").add_argument
     for name, meaning in FACTS.items():
         kind: Any = int if name in COUNTS else _numbers
@@ -51,11 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _convert(args: argparse.Namespace) -> list[Conversion]:
     given = {name: getattr(args, name) for name in (*_KNOBS, *FACTS) if getattr(args, name) is not None}
     source, target = look_up(args.convention), None if args.to is None else look_up(args.to)
-    if target and target.classes != source.classes:
-        raise InputError(f"One of {args.convention} and {args.to} is for classes and the other for numbers.")
+    if target and target.likelihood != source.likelihood:
+        raise InputError(f"{args.convention} is for {source.likelihood!r}, and {args.to} for {target.likelihood!r}.")
     onward = {}
     if target:
-        wanted = {"n_rows", "noise_sd", *target.facts} - {"lower", "upper"}
+        wanted = {"n_rows", "total_weight", target.scale_fact, *target.facts} - {"lower", "upper"}
         onward = {name: value for name, value in given.items() if name in wanted}
         given = {name: value for name, value in given.items() if name in source.facts or name not in target.facts}
         if "lower" not in source.facts and (args.lower, args.upper) != (None, None):
@@ -70,7 +71,7 @@ def _convert(args: argparse.Namespace) -> list[Conversion]:
 
 def _plain(value: Any) -> Any:
     """Numbers for JSON, with None in place of infinity."""
-    return np.ma.masked_invalid(value).tolist()
+    return value if isinstance(value, str) else np.ma.masked_invalid(value).tolist()
 
 
 def _prior_dict(prior: Any) -> dict[str, Any]:
@@ -84,11 +85,12 @@ def _prior_dict(prior: Any) -> dict[str, Any]:
 
 
 def _as_dict(conversion: Conversion) -> dict[str, Any]:
+    priors = "prior", "hidden_prior", "bias_prior", "intercept_prior"
     return {
         "convention": conversion.convention,
         "penalty": {name: _plain(value) for name, value in conversion.penalty.items()},
-        "noise_sd": conversion.likelihood.scale,
-        **{name: _prior_dict(getattr(conversion, name)) for name in ("prior", "bias_prior", "intercept_prior")},
+        CONVENTIONS[conversion.convention].scale_fact or "noise_sd": conversion.likelihood.scale,
+        **{name: _prior_dict(getattr(conversion, name)) for name in priors},
         "notes": conversion.notes,
     }
 
@@ -101,11 +103,14 @@ def _in_words(prior: Any) -> str:
 
 def _as_text(conversion: Conversion) -> str:
     lines = [
-        f"{conversion.convention}: {spell_penalty(conversion.penalty, 6)}",
+        f"{conversion.convention}: {spell_penalty(conversion, 6)}",
         f"  minimises             {CONVENTIONS[conversion.convention].objective}",
         f"  prior on the weights  {_in_words(conversion.prior)}",
         f"  biases and intercept  {_in_words(conversion.intercept_prior)}",
     ]
+    if conversion.hidden_prior != conversion.prior:
+        hidden = f"{_in_words(conversion.hidden_prior)}; biases {_in_words(conversion.bias_prior)}"
+        lines.append(f"  in hidden layers      {hidden}")
     return "\n".join(lines)
 
 
@@ -114,7 +119,7 @@ def _listing(as_json: bool) -> str:
     if as_json:
         return json.dumps(objectives | dict.fromkeys(NO_PRIOR), indent=2)
     rows = objectives | dict.fromkeys(NO_PRIOR, "no exact prior")
-    return "\n".join([*(f"{name:28}{objective}" for name, objective in rows.items()), "", _SYMBOLS])
+    return "\n".join([*(f"{name:30}{objective}" for name, objective in rows.items()), "", _SYMBOLS])
 
 
 def run(args: argparse.Namespace) -> int:

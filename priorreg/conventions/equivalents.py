@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorreg.conventions.convert import as_strength, bounded, spell_penalty, to_penalty
-from priorreg.conventions.table import CONVENTIONS
+from priorreg.conventions.libraries import Library, libraries_for
+from priorreg.conventions.table import CONVENTIONS, weighted_mean
 from priorreg.errors import InputError
 from priorreg.priors import Flat, Prior
 from priorreg.priors.shrinkage import Shrinkage
@@ -37,12 +38,13 @@ def equivalents_basis(fit: MapFit) -> str:
     """A sentence on the data that `equivalents` hold for."""
     scaling = fit.model.scaling
     inputs = fit.model.function.inputs_name
+    rows = f"For these {fit.n_rows:,} rows{' and their weights' * bool(fit.design.mean_weight)}"
     if scaling == "none":
-        return f"For these {fit.n_rows:,} rows, with the {inputs} and the target as given."
+        return f"{rows}, with the {inputs} and the target as given."
     scaled = "standardised" if scaling == "standard" else "scaled as in this fit"
     if not fit.model.likelihood.scales_target or _keeps_target_units(fit):
-        return f"For these {fit.n_rows:,} rows, with the {inputs} {scaled} and the target as given."
-    return f"For these {fit.n_rows:,} rows, with both the {inputs} and the target {scaled}."
+        return f"{rows}, with the {inputs} {scaled} and the target as given."
+    return f"{rows}, with both the {inputs} and the target {scaled}."
 
 
 def _strength(fit: MapFit, prior: Prior) -> Prior:
@@ -61,95 +63,81 @@ def _groups(fit: MapFit) -> tuple[dict[str, Prior], dict[str, Prior]]:
     weights = {f"layer {layer + 1} weights": model.weight_prior_of(layer) for layer in range(last + 1)}
     biases = {f"layer {layer + 1} biases": model.bias_prior_of(layer) for layer in range(last)}
     biases = biases | {"intercept": model.intercept_prior} if model.function.bias else {}
-    if len(set(map(repr, weights.values()))) == 1:
-        weights = {"all weights": model.weight_prior_of(0)}
     return tuple({name: _strength(fit, prior) for name, prior in part.items()} for part in (weights, biases))  # type: ignore[return-value]
 
 
-def _candidates(fit: MapFit, prior: Prior) -> dict[str, str]:
-    """The conventions that can fit this kind of model, by the name to show."""
-    function, classes = fit.model.function, fit.classes is not None
-    loss = "cross_entropy" if classes else "mse"
-    found = {}
-    if function.hidden:
-        if function.activation in ("identity", "sigmoid", "tanh", "relu") and function.bias:
-            kind = "MLPClassifier" if classes else "MLPRegressor"
-            found[f"scikit-learn {kind}, solver='lbfgs'"] = f"sklearn.{kind}"
-        if function.activation == "sigmoid" and len(function.hidden) == 1 and function.bias:
-            found["R nnet"] = "nnet.entropy" if classes else "nnet.linout"
-    elif classes:
-        found["scikit-learn LogisticRegression"] = "sklearn.LogisticRegression"
-        if fit.design.sizes[-1] == 1:
-            found["glmnet, family='binomial', standardize=FALSE"] = "glmnet.binomial"
-            found["statsmodels GLM(Binomial).fit_regularized"] = "statsmodels.GLM"
-    else:
-        l2, l1 = prior.coefficients() if isinstance(prior, Shrinkage) else (0.0, 0.0)
-        kind = "Ridge" if not np.any(l1) else "ElasticNet" if np.any(l2) else "Lasso"
-        found[f"scikit-learn {kind}"] = f"sklearn.{kind}"
-        found["glmnet, family=gaussian(), standardize=FALSE"] = "glmnet.gaussian_object"
-        found["statsmodels OLS.fit_regularized"] = "statsmodels.OLS"
-    return found | {"PyTorch SGD or Adam, mean loss": f"torch.{loss}", "Keras regulariser, mean loss": f"keras.{loss}"}
+def _facts(fit: MapFit, library: Library, terms: str) -> dict[str, Any]:
+    rule, n_rows = CONVENTIONS[library.convention], fit.n_rows
+    is_last = terms in ("all weights", "intercept", f"layer {len(fit.design.sizes) - 1} weights")
+    facts = {"batch_size": n_rows, "feature_sds": 1.0, "n_outputs": 2 if library.two_logits and is_last else None}
+    facts = {key: value for key, value in facts.items() if key in rule.facts}
+    own = {rule.scale_fact: fit.model.likelihood.scale} if rule.scale_fact and not rule.likelihood.loss_power else {}
+    return facts | own | {"n_rows": n_rows, "total_weight": n_rows * (fit.design.mean_weight or 1.0)}
 
 
-def _row(fit: MapFit, library: str, name: str, terms: str, prior: Prior, note: str = "") -> Equivalent:
-    facts: dict[str, Any] = {"batch_size": fit.n_rows, "feature_sds": 1.0}
-    facts = {key: value for key, value in facts.items() if key in CONVENTIONS[name].facts}
+def _row(fit: MapFit, library: Library, terms: str, prior: Prior) -> Equivalent:
     if not isinstance(prior, Shrinkage):
-        return Equivalent(library, terms, None, False, "It has no penalty of this prior's form.")
+        return Equivalent(library.name, terms, None, False, "It has no penalty of this prior's form.")
     try:
-        penalty = to_penalty(name, prior, n_rows=fit.n_rows, **facts).penalty
+        conversion = to_penalty(library.convention, prior, **_facts(fit, library, terms))
     except InputError as error:
-        return Equivalent(library, terms, None, False, str(error).replace(name, "It", 1))
+        return Equivalent(library.name, terms, None, False, str(error).replace(library.convention, "It", 1))
+    penalty, notes = conversion.penalty, [library.note]
     if any(np.size(value) > LONGEST_LIST for value in penalty.values()):
-        return Equivalent(library, terms, None, False, "It needs a strength for each term; `to_penalty` lists them.")
+        note = "It needs a strength for each term; `to_penalty` lists them."
+        return Equivalent(library.name, terms, None, False, note)
     if "C" in penalty:
-        note = (
-            f"From scikit-learn 1.10, give {spell_penalty({'alpha': 1 / penalty['C']})}, which is 1/C, in place of C."
-        )
-    return Equivalent(library, terms, spell_penalty(penalty), True, note)
+        notes.append(f"From scikit-learn 1.10, give alpha={1 / penalty['C']:.4g}, which is 1/C, in place of C.")
+        notes.append("An L1 share needs solver='saga'." * bool(penalty["l1_ratio"]))
+    if CONVENTIONS[library.convention].divisor is weighted_mean:  # a fit records the mean weight only of precisions
+        notes.append(f"If rows are weighted, divide {next(iter(penalty))} by their mean weight.")
+    return Equivalent(library.name, terms, spell_penalty(conversion), True, " ".join(filter(None, notes)))
 
 
-def _by_tensor(fit: MapFit, library: str, name: str, groups: dict[str, Prior]) -> list[Equivalent]:
+def _by_tensor(fit: MapFit, library: Library, groups: dict[str, Prior]) -> list[Equivalent]:
     """Rows for a library in which each tensor can have a penalty of its own."""
-    priors = list(groups.values())
-    if all(prior == priors[0] for prior in priors):
-        return [_row(fit, library, name, "all parameters", priors[0])]
+    rows = {terms: _row(fit, library, terms, prior) for terms, prior in groups.items()}
+    first = next(iter(rows.values()))
+    if all(row[2:] == first[2:] for row in rows.values()):
+        return [first._replace(terms="all parameters")]
     free = [terms for terms, prior in groups.items() if prior == Flat()]
     note = f"Leave the {' and '.join(free)} unpenalised." if free else ""
-    rows = [_row(fit, library, name, terms, prior) for terms, prior in groups.items() if terms not in free]
-    if not any(row.exact for row in rows):
-        return [rows[0]._replace(terms="all weights")]
-    return [*rows[:-1], rows[-1]._replace(note=rows[-1].note or note)]
+    *most, last = (row for terms, row in rows.items() if terms not in free)
+    if not any(row.exact for row in (*most, last)):
+        return [(*most, last)[0]._replace(terms="all weights")]
+    return [*most, last._replace(note=f"{last.note} {note}".strip())]
 
 
-def _as_whole(fit: MapFit, library: str, name: str, weights: dict[str, Prior], biases: list[Prior]) -> Equivalent:
+def _as_whole(fit: MapFit, library: Library, weights: dict[str, Prior], biases: list[Prior]) -> Equivalent:
     """The row for a library with one penalty for the whole model."""
     if len(weights) > 1:
-        return Equivalent(library, "all weights", None, False, "It has one strength, and this fit's layers differ.")
+        note = "It has one strength, and this fit's layers differ."
+        return Equivalent(library.name, "all weights", None, False, note)
     ((terms, prior),) = weights.items()
-    rule, row = CONVENTIONS[name], _row(fit, library, name, terms, prior)
+    rule, row = CONVENTIONS[library.convention], _row(fit, library, terms, prior)
     listed = "[" in (row.setting or "")
     if not row.exact or all(bias == (prior if rule.biases and not listed else Flat()) for bias in biases):
         return row
     if rule.per_term and biases == [Flat()]:
-        return row._replace(note="Give alpha as a list, with 0 for the constant.")
+        return row._replace(note=f"{row.note} Give alpha as a list, with 0 for the constant.".lstrip())
     theirs = "penalises biases like weights" if rule.biases and not listed else "leaves every bias and intercept free"
     return row._replace(exact=False, note=f"It {theirs}, and this fit does not. {row.note}".rstrip())
 
 
 def equivalents(fit: MapFit) -> list[Equivalent]:
     """The same penalty in other libraries' terms, for the data that `equivalents_basis` describes."""
-    if not (fit.model.likelihood.is_quadratic or fit.model.likelihood.has_classes):
-        note = "Conversions cover squared error and cross-entropy, and this fit has another loss."
-        return [Equivalent("Other libraries", "all parameters", None, False, note)]
     if fit.model.column_priors:
         note = "Conversions cover one penalty for each layer, and this fit has priors by column."
         return [Equivalent("Other libraries", "all parameters", None, False, note)]
-    weights, biases = _groups(fit)
+    layers, biases = _groups(fit)
+    first = next(iter(layers.values()))
+    weights = {"all weights": first} if len(set(map(repr, layers.values()))) == 1 else layers
+    l2, l1 = first.coefficients() if isinstance(first, Shrinkage) else (0.0, 0.0)
     rows = []
-    for library, name in _candidates(fit, next(iter(weights.values()))).items():
-        if name.startswith(("torch", "keras")):
-            rows += _by_tensor(fit, library, name, weights | biases)
+    for library in libraries_for(fit, "Ridge" if not np.any(l1) else "ElasticNet" if np.any(l2) else "Lasso"):
+        if library.convention.startswith(("torch", "keras")):
+            rows += _by_tensor(fit, library, (layers if library.two_logits and len(layers) > 1 else weights) | biases)
         else:
-            rows.append(_as_whole(fit, library, name, weights, list(biases.values())))
-    return rows
+            rows.append(_as_whole(fit, library, weights, list(biases.values())))
+    note = "None of the libraries that priorreg converts to has this loss for this kind of function."
+    return rows or [Equivalent("Other libraries", "all parameters", None, False, note)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.checks import positive
+from priorreg.checks import choice, positive
 from priorreg.conventions.setting import strength
 from priorreg.errors import InputError
 
@@ -106,6 +106,32 @@ class Mixed(Knobs):
 
 
 @dataclass(frozen=True)
+class Switched(Mixed):
+    """As `Mixed`, where the share counts only under penalty="elasticnet". `loss` is the one that is a likelihood."""
+
+    loss: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *super().names, "penalty", *["loss"] * bool(self.loss)
+
+    def read(self, given: dict[str, Any], owner: str) -> tuple[Any, Any]:
+        if given.get("loss", self.loss) != self.loss:
+            raise InputError(f"{owner} with loss={given['loss']!r} has no exact prior; use loss={self.loss!r}.")
+        kind = given.get("penalty", "elasticnet" if self.share in given else "l2")
+        if kind is None:
+            return 0.0, 0.0
+        if choice("penalty", kind, ("l2", "l1", "elasticnet")) != "elasticnet":
+            given = given | {self.share: float(kind == "l1")}
+        return super().read(given, owner)
+
+    def write(self, l1: Any, l2: Any, owner: str) -> dict[str, Any]:
+        knobs = super().write(l1, l2, owner)
+        kind = {0.0: "l2", 1.0: "l1"}.get(knobs[self.share], "elasticnet")
+        return knobs | {"penalty": kind} | ({"loss": self.loss} if self.loss else {})
+
+
+@dataclass(frozen=True)
 class Inverted(Mixed):
     """As `Mixed`, with the strength also known by its inverse, C."""
 
@@ -133,17 +159,17 @@ class Factored(Mixed):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return *super().names, "penalty_factor"
+        return *super().names, "penalty.factor"
 
     def read(self, given: dict[str, Any], owner: str) -> tuple[Any, Any]:
-        factors = strength("penalty_factor", given.get("penalty_factor", 1.0))
+        factors = strength("penalty.factor", given.get("penalty.factor", 1.0))
         l1, l2 = super().read(given, owner)
         if np.ndim(l1) or not factors.any():
-            raise InputError(f"{owner} needs one {self.name}, and a penalty_factor above zero for some term.")
+            raise InputError(f"{owner} needs one {self.name}, and a penalty.factor above zero for some term.")
         return l1 * factors / factors.mean(), l2 * factors / factors.mean()
 
     def write(self, l1: Any, l2: Any, owner: str) -> dict[str, Any]:
         knobs = super().write(l1, l2, owner)
         if np.ndim(total := knobs[self.name]):
-            knobs |= {self.name: float(total.mean()), "penalty_factor": total / total.mean()}
+            knobs |= {self.name: float(total.mean()), "penalty.factor": total / total.mean()}
         return knobs

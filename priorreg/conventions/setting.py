@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from priorreg.advice import Either, advise
 from priorreg.checks import count, positive
 from priorreg.errors import InputError
 from priorreg.priors.shrinkage import terms
@@ -13,8 +14,11 @@ from priorreg.priors.shrinkage import terms
 #: What each fact means, for messages and for the command line.
 FACTS = {
     "n_rows": "the number of training rows",
+    "total_weight": "the sum of the row weights, if the rows were weighted",
     "noise_sd": "the noise sd, in the units of the target that the library saw",
-    "n_outputs": "the number of outputs that the loss averages over",
+    "shape": "the gamma distribution's shape",
+    "dispersion": "the negative binomial's dispersion, which R calls theta",
+    "n_outputs": "the number of outputs: targets, or the logits of a classifier",
     "batch_size": "the rows in each batch",
     "momentum": "the optimiser's momentum",
     "feature_sds": "each column's sd, with divisor n, or 1 if the fit did not standardise",
@@ -58,7 +62,8 @@ class Setting:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.facts:
-            raise InputError(f"{self.owner} needs {name} (--{name.replace('_', '-')}): {FACTS[name]}.")
+            spelled = Either(name, f"--{name.replace('_', '-')}")
+            raise InputError(advise("{} needs {}: {}.", self.owner, spelled, FACTS[name]))
         return self.facts[name]
 
     def get(self, name: str, default: Any = None) -> Any:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from priorreg.conventions.knobs import Factored, Inverted, Knobs, Mixed, Pair, Single
+from priorreg.conventions.knobs import Factored, Inverted, Knobs, Mixed, Pair, Single, Switched
 from priorreg.conventions.setting import Setting
 from priorreg.data.names import suggest
 from priorreg.errors import InputError
+from priorreg.likelihoods import Categorical, Gamma, GaussianNoise, Likelihood, NegativeBinomial, Poisson
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,9 @@ class Convention:
     """The library minimises loss / divisor + l1·Σ|w| + l2·Σw², where `knobs` give l1 and l2.
 
     Attributes:
-        objective: The same in the library's own words. RSS and NLL are sums; θ is weights and biases.
-        classes: Whether the loss is the negative log-likelihood of classes, and not the sum of squares.
-        facts: What it reads from the setting, besides the row count and the noise sd.
+        objective: The same in the library's own words. RSS, NLL and deviance are sums; θ is weights and biases.
+        likelihood: The loss is the sum of squares for Gaussian noise, and otherwise half of priorreg's loss.
+        facts: What it reads from the setting, besides the rows' count and weight and the likelihood's own value.
         biases: Whether the penalty falls on biases and the intercept too.
         term_factors: What each term's l1 and l2 are multiplied by.
         per_term: Whether the strength may be a list, with the constant's first.
@@ -26,12 +27,17 @@ class Convention:
     objective: str
     knobs: Knobs
     divisor: Callable[[Setting], Any]
-    classes: bool = False
+    likelihood: Likelihood = GaussianNoise()
     facts: tuple[str, ...] = ()
     biases: bool = False
     term_factors: Callable[[Setting], tuple[Any, Any]] = lambda _: (1.0, 1.0)
     per_term: bool = False
     note: str = ""
+
+    @property
+    def scale_fact(self) -> str:
+        """The fact that gives the likelihood's own value, if it has one."""
+        return self.likelihood.own_scale.name if self.likelihood.own_scale else ""
 
 
 def _summed(setting: Setting) -> float:
@@ -39,11 +45,24 @@ def _summed(setting: Setting) -> float:
 
 
 def _mean(setting: Setting) -> float:
+    return setting["n_rows"]
+
+
+def _mean_of_outputs(setting: Setting) -> float:
     return setting["n_rows"] * setting.get("n_outputs", 1)
 
 
+def weighted_mean(setting: Setting) -> float:
+    """For a library that rescales row weights to average 1."""
+    return setting.get("total_weight") or setting["n_rows"]
+
+
 def _half_mean(setting: Setting) -> float:
-    return 2 * setting["n_rows"]
+    return 2 * _mean(setting)
+
+
+def _half_weighted_mean(setting: Setting) -> float:
+    return 2 * weighted_mean(setting)
 
 
 def _per_batch(setting: Setting) -> float:
@@ -60,7 +79,8 @@ _ELASTIC = "alpha·(r·Σ|w| + (1 - r)·Σw²/2)"
 _GLMNET = "lambda·Σ(alpha·d·|w| + (1 - alpha)·d²·w²/2"
 _BOUNDS = ("lower", "upper")
 _DECAY = Single("weight_decay", l2=0.5)
-_SKLEARN_SGD = "This is penalty='elasticnet'; penalty='l2' is l1_ratio=0, and penalty='l1' is l1_ratio=1."
+_LOGITS = ("n_outputs",)
+_SKLEARN_SGD = "scikit-learn reads l1_ratio only under penalty='elasticnet'."
 _SKLEARN_MLP = "B is batch_size: by default at most 200, and every row for solver='lbfgs'."
 _KERAS = "Only the tensors that are given a regulariser are penalised; kernel_regularizer leaves biases free."
 
@@ -68,51 +88,61 @@ _logistic = Convention(
     "C·NLL + r·Σ|w| + (1 - r)·Σw²/2",
     Inverted("alpha", "l1_ratio", 0.0),
     _summed,
-    classes=True,
+    likelihood=Categorical(),
     note="From scikit-learn 1.10 the strength is named alpha, and is 1/C.",
 )
 _glmnet = Convention(
     f"RSS/2n + {_GLMNET})",
     Factored("lambda", "alpha", 1.0),
-    _half_mean,
+    _half_weighted_mean,
     facts=("feature_sds", *_BOUNDS),
     term_factors=_standardised,
 )
-_statsmodels = Convention(
-    f"RSS/2n + {_ELASTIC.replace('w', 'θ')}", Mixed("alpha", "L1_wt", 1.0), _half_mean, biases=True, per_term=True
+_glmnet_glm = replace(_glmnet, objective=f"deviance/2n + {_GLMNET})", divisor=weighted_mean)
+_glmnet_classes = replace(_glmnet_glm, objective=f"NLL/n + {_GLMNET})", likelihood=Categorical())
+_sklearn_glm = Convention("deviance/2n + alpha·Σw²/2", Single("alpha", l2=0.5), weighted_mean)
+_mlp = Convention(
+    "NLL/n + alpha·Σw²/2B", Single("alpha", l2=0.5), _per_batch, Categorical(), ("batch_size",), note=_SKLEARN_MLP
 )
+_statsmodels = Convention(
+    f"RSS/2n + {_ELASTIC.replace('w', 'θ')}",
+    Mixed("alpha", "L1_wt", 1.0),
+    _half_weighted_mean,
+    biases=True,
+    per_term=True,
+)
+_statsmodels_glm = replace(_statsmodels, objective=_statsmodels.objective.replace("RSS/2n", "NLL/n"), divisor=_mean)
 
 CONVENTIONS = {
     "sklearn.Ridge": Convention("RSS + alpha·Σw²", Single("alpha", l2=1.0), _summed, facts=_BOUNDS),
-    "sklearn.Lasso": Convention("RSS/2n + alpha·Σ|w|", Single("alpha", l1=1.0), _half_mean, facts=_BOUNDS),
+    "sklearn.Lasso": Convention("RSS/2n + alpha·Σ|w|", Single("alpha", l1=1.0), _half_weighted_mean, facts=_BOUNDS),
     "sklearn.ElasticNet": Convention(
-        f"RSS/2n + {_ELASTIC}", Mixed("alpha", "l1_ratio", 0.5), _half_mean, facts=_BOUNDS
+        f"RSS/2n + {_ELASTIC}", Mixed("alpha", "l1_ratio", 0.5), _half_weighted_mean, facts=_BOUNDS
     ),
     "sklearn.LogisticRegression": _logistic,
     "sklearn.liblinear": replace(
         _logistic, objective="C·NLL + r·Σ|θ| + (1 - r)·Σθ²/2", facts=("intercept_scaling",), biases=True
     ),
     "sklearn.SGDRegressor": Convention(
-        f"RSS/2n + {_ELASTIC}", Mixed("alpha", "l1_ratio", 0.0), _half_mean, note=_SKLEARN_SGD
+        f"RSS/2n + {_ELASTIC}", Switched("alpha", "l1_ratio", 0.15), _half_mean, note=_SKLEARN_SGD
     ),
     "sklearn.SGDClassifier": Convention(
-        f"NLL/n + {_ELASTIC}", Mixed("alpha", "l1_ratio", 0.0), _mean, classes=True, note=_SKLEARN_SGD
+        f"NLL/n + {_ELASTIC}",
+        Switched("alpha", "l1_ratio", 0.15, "log_loss"),
+        _mean,
+        likelihood=Categorical(),
+        note=_SKLEARN_SGD,
     ),
-    "sklearn.MLPRegressor": Convention(
-        "RSS/2n + alpha·Σw²/2B",
-        Single("alpha", l2=0.5),
-        lambda setting: 2 * _per_batch(setting),
-        facts=("batch_size",),
-        note=_SKLEARN_MLP,
+    "sklearn.PoissonRegressor": replace(_sklearn_glm, likelihood=Poisson()),
+    "sklearn.GammaRegressor": replace(_sklearn_glm, likelihood=Gamma()),
+    "sklearn.MLPRegressor": replace(
+        _mlp,
+        objective="RSS/2n + alpha·Σw²/2B",
+        divisor=lambda setting: 2 * _per_batch(setting),
+        likelihood=GaussianNoise(),
     ),
-    "sklearn.MLPClassifier": Convention(
-        "NLL/n + alpha·Σw²/2B",
-        Single("alpha", l2=0.5),
-        _per_batch,
-        classes=True,
-        facts=("batch_size",),
-        note=_SKLEARN_MLP,
-    ),
+    "sklearn.MLPRegressor_poisson": replace(_mlp, likelihood=Poisson()),
+    "sklearn.MLPClassifier": _mlp,
     "glmnet.gaussian": replace(
         _glmnet,
         objective=f"RSS/2n + {_GLMNET}s)",
@@ -121,8 +151,14 @@ CONVENTIONS = {
         note='This is family="gaussian". The family object gaussian() does not divide by the target\'s sd.',
     ),
     "glmnet.gaussian_object": replace(_glmnet, note='This is family=gaussian(), and not family="gaussian".'),
-    "glmnet.binomial": replace(_glmnet, objective=f"NLL/n + {_GLMNET})", divisor=_mean, classes=True),
-    "torch.mse": Convention("RSS/nK + weight_decay·Σθ²/2", _DECAY, _mean, facts=("n_outputs",), biases=True),
+    "glmnet.binomial": _glmnet_classes,
+    "glmnet.multinomial": replace(_glmnet_classes, facts=(*_glmnet.facts, *_LOGITS)),
+    "glmnet.poisson": replace(_glmnet_glm, likelihood=Poisson()),
+    "glmnet.negative_binomial": replace(
+        _glmnet_glm, likelihood=NegativeBinomial(), note="This is family=MASS::negative.binomial(dispersion)."
+    ),
+    "glmnet.gamma": replace(_glmnet_glm, likelihood=Gamma(), note='This is family=Gamma(link="log").'),
+    "torch.mse": Convention("RSS/nK + weight_decay·Σθ²/2", _DECAY, _mean_of_outputs, facts=("n_outputs",), biases=True),
     "torch.summed_mse": Convention(
         "RSS·B/n + weight_decay·Σθ²/2",
         _DECAY,
@@ -130,24 +166,27 @@ CONVENTIONS = {
         facts=("batch_size",),
         biases=True,
     ),
-    "torch.cross_entropy": Convention("NLL/n + weight_decay·Σθ²/2", _DECAY, _mean, classes=True, biases=True),
-    "keras.mse": Convention("RSS/nK + l1·Σ|w| + l2·Σw²", Pair(), _mean, facts=("n_outputs",), note=_KERAS),
-    "keras.cross_entropy": Convention("NLL/n + l1·Σ|w| + l2·Σw²", Pair(), _mean, classes=True, note=_KERAS),
+    "torch.cross_entropy": Convention("NLL/n + weight_decay·Σθ²/2", _DECAY, _mean, Categorical(), _LOGITS, biases=True),
+    "torch.poisson": Convention("NLL/n + weight_decay·Σθ²/2", _DECAY, _mean, Poisson(), biases=True),
+    "keras.mse": Convention("RSS/nK + l1·Σ|w| + l2·Σw²", Pair(), _mean_of_outputs, facts=("n_outputs",), note=_KERAS),
+    "keras.cross_entropy": Convention("NLL/n + l1·Σ|w| + l2·Σw²", Pair(), _mean, Categorical(), _LOGITS, note=_KERAS),
+    "keras.poisson": Convention("NLL/n + l1·Σ|w| + l2·Σw²", Pair(), _mean, Poisson(), note=_KERAS),
     "keras.SGD": Convention(
         "RSS/nK + weight_decay·(1 - momentum)·Σθ²/2",
         _DECAY,
-        lambda setting: _mean(setting) * (1 - setting.get("momentum", 0.0)),
+        lambda setting: _mean_of_outputs(setting) * (1 - setting.get("momentum", 0.0)),
         facts=("n_outputs", "momentum"),
         biases=True,
     ),
     "nnet.linout": Convention("RSS + decay·Σθ²", Single("decay", l2=1.0), _summed, biases=True),
-    "nnet.entropy": Convention("NLL + decay·Σθ²", Single("decay", l2=1.0), _summed, classes=True, biases=True),
-    "statsmodels.OLS": _statsmodels,
-    "statsmodels.GLM": replace(
-        _statsmodels, objective=_statsmodels.objective.replace("RSS/2n", "NLL/n"), divisor=_mean, classes=True
+    "nnet.entropy": Convention(
+        "NLL + decay·Σθ²", Single("decay", l2=1.0), _summed, Categorical(), _LOGITS, biases=True
     ),
+    "statsmodels.OLS": _statsmodels,
+    "statsmodels.GLM": replace(_statsmodels_glm, likelihood=Categorical()),
+    "statsmodels.GLM_poisson": replace(_statsmodels_glm, likelihood=Poisson()),
     "statsmodels.Logit": Convention(
-        "NLL + alpha·Σ|θ|", Single("alpha", l1=1.0), _summed, classes=True, biases=True, per_term=True
+        "NLL + alpha·Σ|θ|", Single("alpha", l1=1.0), _summed, likelihood=Categorical(), biases=True, per_term=True
     ),
 }
 

@@ -114,7 +114,7 @@ def _check_predictions(estimator: Any, first_step: Any, fit: MapFit, data: Datas
 
 def _notes(final: Any, conversion: Conversion, searched: bool) -> tuple[str, ...]:
     kind = kind_of(final)
-    strength = "" if kind == "LinearRegression" else f" with {spell_penalty(conversion.penalty)}"
+    strength = "" if kind == "LinearRegression" else f" with {spell_penalty(conversion)}"
     notes = [f"The model is that of scikit-learn's {kind}{strength}."]
     if kind.startswith("LogisticRegression"):
         notes[0] += f" {CONVENTIONS['sklearn.LogisticRegression'].note}"

@@ -45,7 +45,8 @@ def _logistic(estimator: Any, n_rows: int) -> Reading:
     if estimator.solver != "liblinear":
         return "sklearn.LogisticRegression", strength
     scaling = settings.get("intercept_scaling")
-    given = estimator.fit_intercept and not isinstance(scaling, str)
+    # The CV form scores its folds with intercept_scaling, and then refits without it.
+    given = estimator.fit_intercept and not isinstance(scaling, str) and kind_of(estimator) == "LogisticRegression"
     return "sklearn.liblinear", strength | {"intercept_scaling": scaling if given else None}
 
 

@@ -176,7 +176,11 @@ class Design:
         return weights, biases
 
     def pack(self, weights: Any, biases: Any = None) -> Array:
-        """The parameter vector for lists of weights and biases by layer, with their shapes checked."""
+        """The parameter vector for lists of weights and biases by layer, with their shapes checked.
+
+        For two classes, the last layer may have a logit for each; their difference is kept.
+        """
+        two_classes = self.classes is not None and len(self.classes) == 2
         parameters = np.zeros(self.n_parameters)
         for kind, given, views in zip(("weights", "biases"), (weights, biases), self.unpack(parameters), strict=True):
             if kind == "biases" and not self.function.bias:
@@ -185,6 +189,8 @@ class Design:
                 raise InputError(f"{kind} must be a list with an array for each of {len(views)} layers.")
             for layer, (values, view) in enumerate(zip(given, views, strict=True)):
                 values = np.asarray(values, float)
+                if two_classes and view is views[-1] and values.shape == (*view.shape[:-1], 2):
+                    values = np.diff(values)
                 if values.shape != view.shape and not (view.shape[-1] == 1 and values.shape == view.shape[:-1]):
                     raise InputError(f"{kind}[{layer}] has shape {values.shape}; give shape {view.shape}.")
                 if not np.isfinite(values).all():

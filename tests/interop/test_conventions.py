@@ -10,6 +10,7 @@ from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
 import priorreg as pr
 from priorreg.cli import main
 from priorreg.conventions import CONVENTIONS, NO_PRIOR, equivalents_basis
+from priorreg.conventions.convert import spell_penalty
 
 X4, Y4 = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([-1.0, 1, 3, 9])
 
@@ -87,21 +88,32 @@ N, S, A, R, K, B, M, SY, D = 60, 1.7, 0.3, 0.25, 3, 20, 0.9, 2.5, np.array([0.5,
 SHARE, GLMNET = {"alpha": A, "l1_ratio": R}, {"lambda": A, "alpha": R}
 ELASTIC = S**2 / (N * A * R), S / (N * A * (1 - R)) ** 0.5
 ELASTIC_CLASSES = 1 / (N * A * R), 1 / (N * A * (1 - R)) ** 0.5
-DECAY = {"weight_decay": A}
+DECAY, SGD = {"weight_decay": A}, SHARE | {"penalty": "elasticnet"}
+GLM = ELASTIC_CLASSES[0] / D, ELASTIC_CLASSES[1] / D, False
 # The penalty, the facts, the Laplace scale, the Gaussian sd, and whether biases are penalised.
 ROWS = {
     "sklearn.Ridge": ({"alpha": A}, {}, None, S / A**0.5, False),
     "sklearn.Lasso": ({"alpha": A}, {}, S**2 / (N * A), None, False),
     "sklearn.ElasticNet": (SHARE, {}, *ELASTIC, False),
-    "sklearn.SGDRegressor": (SHARE, {}, *ELASTIC, False),
-    "sklearn.SGDClassifier": (SHARE, {}, *ELASTIC_CLASSES, False),
+    "sklearn.SGDRegressor": (SGD, {}, *ELASTIC, False),
+    "sklearn.SGDClassifier": (SGD | {"loss": "log_loss"}, {}, *ELASTIC_CLASSES, False),
     "sklearn.LogisticRegression": ({"C": A, "l1_ratio": R}, {}, A / R, (A / (1 - R)) ** 0.5, False),
     "sklearn.liblinear": ({"C": A, "l1_ratio": 0}, {}, None, A**0.5, True),
     "sklearn.MLPRegressor": ({"alpha": A}, {"batch_size": B}, None, S * (B / (N * A)) ** 0.5, False),
     "sklearn.MLPClassifier": ({"alpha": A}, {"batch_size": B}, None, (B / (N * A)) ** 0.5, False),
     "glmnet.gaussian": (GLMNET, {"feature_sds": D, "target_sd": SY}, ELASTIC[0] / D, ELASTIC[1] * SY**0.5 / D, False),
     "glmnet.gaussian_object": (GLMNET, {"feature_sds": D}, ELASTIC[0] / D, ELASTIC[1] / D, False),
-    "glmnet.binomial": (GLMNET, {"feature_sds": D}, ELASTIC_CLASSES[0] / D, ELASTIC_CLASSES[1] / D, False),
+    "glmnet.binomial": (GLMNET, {"feature_sds": D}, *GLM),
+    "glmnet.multinomial": (GLMNET, {"feature_sds": D}, *GLM),
+    "glmnet.poisson": (GLMNET, {"feature_sds": D}, *GLM),
+    "glmnet.negative_binomial": (GLMNET, {"feature_sds": D, "dispersion": 3}, *GLM),
+    "glmnet.gamma": (GLMNET, {"feature_sds": D}, GLM[0] / S, GLM[1] / S**0.5, False),
+    "sklearn.PoissonRegressor": ({"alpha": A}, {}, None, (N * A) ** -0.5, False),
+    "sklearn.GammaRegressor": ({"alpha": A}, {}, None, (N * A * S) ** -0.5, False),
+    "sklearn.MLPRegressor_poisson": ({"alpha": A}, {"batch_size": B}, None, (B / (N * A)) ** 0.5, False),
+    "torch.poisson": (DECAY, {}, None, (N * A) ** -0.5, True),
+    "keras.poisson": ({"l1": A, "l2": R}, {}, 1 / (N * A), (2 * N * R) ** -0.5, False),
+    "statsmodels.GLM_poisson": ({"alpha": A, "L1_wt": R}, {}, *ELASTIC_CLASSES, True),
     "torch.mse": (DECAY, {"n_outputs": K}, None, S * (2 / (N * K * A)) ** 0.5, True),
     "torch.summed_mse": (DECAY, {"batch_size": B}, None, S * (2 * B / (N * A)) ** 0.5, True),
     "torch.cross_entropy": (DECAY, {}, None, (N * A) ** -0.5, True),
@@ -120,7 +132,7 @@ ROWS = {
 def test_each_convention_matches_its_closed_form_both_ways(name):
     penalty, facts, scale, sd, biases = ROWS[name]
     facts = facts | {"n_rows": N}
-    noise = {} if CONVENTIONS[name].classes else {"noise_sd": S}
+    noise = {CONVENTIONS[name].scale_fact: S} if CONVENTIONS[name].likelihood.loss_power else {}
     conversion = pr.to_prior(name, **penalty, **facts, **noise)
     expected = pr.Gaussian(sd) if scale is None else pr.Laplace(scale=scale) if sd is None else pr.ElasticNet(sd, scale)
     assert type(conversion.prior) is type(expected)
@@ -130,6 +142,32 @@ def test_each_convention_matches_its_closed_form_both_ways(name):
     tied = pr.to_prior(name, **penalty, **facts).prior
     assert tied.is_strength == bool(noise)
     assert pr.to_penalty(name, tied, **facts).penalty == pytest.approx(penalty)
+
+
+def test_two_logits_widen_only_the_last_layers_gaussian():
+    decayed = pr.to_prior("torch.cross_entropy", weight_decay=0.1, n_rows=120, n_outputs=2)
+    model = decayed.model(pr.Network((3,)))
+    sds = [prior.sd for prior in (*model.prior, model.bias_prior, model.intercept_prior)]
+    assert_allclose(sds, np.sqrt([1, 2, 1, 2]) / 12**0.5)
+    assert pr.to_prior("keras.cross_entropy", l1=0.1, n_rows=120, n_outputs=2).prior.scale == pytest.approx(1 / 12)
+    assert pr.to_prior("nnet.entropy", decay=0.5, n_outputs=3).prior == pr.Gaussian(1)
+
+
+def test_both_logits_of_two_classes_are_taken_as_their_difference():
+    weights, biases = np.array([[1.0, -2], [0.5, 3]]), np.array([0.2, 1])
+    model = pr.to_prior("nnet.entropy", decay=1, n_outputs=2).model()
+    odds = np.exp(X4 @ weights + biases)
+    fit = pr.from_weights(model, X4, [0, 1, 1, 0], [weights], [biases])
+    assert_allclose(fit.predict(X4), odds / odds.sum(axis=1, keepdims=True))
+
+
+def test_sgd_reads_the_share_as_scikit_learn_does():
+    def prior(**given):
+        return pr.to_prior("sklearn.SGDRegressor", alpha=1, n_rows=4, **given).prior
+
+    assert prior(penalty="l2", l1_ratio=0.5) == prior() == pr.L2(4)
+    assert prior(penalty="l1") == pr.L1(8) and prior(penalty=None) == pr.Flat()
+    assert_allclose(prior(penalty="elasticnet").coefficients(), (3.4, 1.2))
 
 
 def test_a_short_last_batch_uses_the_harmonic_mean():
@@ -143,7 +181,9 @@ def test_glmnet_factors_and_bounds_go_both_ways():
     conversion = pr.to_prior("glmnet.gaussian_object", lambda_=0.25, penalty_factor=[0, 7], lower=0, upper=2, **facts)
     assert_allclose(mode(conversion), [2, 1.5, 3])
     back = pr.to_penalty("glmnet.gaussian_object", conversion.prior, **facts).penalty
-    assert back == {"lambda": 0.25, "alpha": 1, "penalty_factor": [0, 2], "lower.limits": 0, "upper.limits": 2}
+    assert back == {"lambda": 0.25, "alpha": 1, "penalty.factor": [0, 2], "lower.limits": 0, "upper.limits": 2}
+    again = pr.to_prior("glmnet.gaussian_object", **back, **facts)
+    assert again.prior == conversion.prior and "penalty.factor=c(0, 2)" in spell_penalty(again)
     assert pr.to_prior("glmnet.gaussian_object", lambda_=0, lower=-1, upper=1, **facts).prior == pr.Uniform(-1, 1)
     assert pr.to_penalty("sklearn.Lasso", pr.Truncated(pr.L1(8), 0), n_rows=4).penalty == {"alpha": 1, "positive": True}
     listed = pr.to_penalty("statsmodels.OLS", pr.L1([8, 16]), n_rows=4)
@@ -158,6 +198,8 @@ def test_glmnet_factors_and_bounds_go_both_ways():
         ("sklearn.Lasso", {"alpha": 1}, "needs n_rows"),
         ("sklearn.Lasso", {"alpha": -1, "n_rows": 4}, "alpha is -1"),
         ("sklearn.Ridge", {"alpha": [1, 2]}, "one number"),
+        ("sklearn.SGDClassifier", {"alpha": 1, "n_rows": 4, "loss": "hinge"}, "no exact prior"),
+        ("glmnet.negative_binomial", {"lambda_": 1, "n_rows": 4, "feature_sds": 1}, "needs dispersion"),
         ("sklearn.Ridge", {"C": 1}, "takes no C"),
         ("sklearn.Ridge", {"alpha": 1, "lower": 1, "upper": 0}, "low must be below"),
         ("sklearn.LogisticRegression", {"C": 1, "alpha": 1}, "either C or alpha"),

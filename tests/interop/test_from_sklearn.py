@@ -87,6 +87,11 @@ def test_liblinear_penalises_the_intercept(share):
     assert_allclose(fit.model.intercept_prior.coefficients(), (0, 1) if share else (0.25, 0))
 
 
+def test_the_cv_form_of_liblinear_refits_without_intercept_scaling():
+    options = {"solver": "liblinear", "intercept_scaling": 5.0, "tol": 1e-10, "max_iter": 1000, "random_state": 0}
+    assert_refit_matches(lm.LogisticRegressionCV(Cs=[0.05, 0.1], cv=2, **options), *problem(3, n_classes=2))
+
+
 def test_f02_sgd_has_the_prior_of_elastic_net():
     X, y = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([-1.0, 1, 3, 9])
     sgd = lm.SGDRegressor(alpha=1, tol=None, max_iter=20_000, random_state=0).fit(X, y)
