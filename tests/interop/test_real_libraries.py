@@ -29,7 +29,7 @@ TARGETS = {
     "sizes": RNG.gamma(3, np.exp(SIGNAL) / 3),
 }
 RIDGE, LASSO, BOTH = pr.L2(6), pr.L1(7), pr.L1L2(5, 4)
-BY_TERM = pr.Truncated(pr.L1L2([0, 4, 8], [0, 1, 2]), [-np.inf, -0.1, -1], [0.5, np.inf, 1])
+BY_TERM = pr.Truncated(pr.L1L2([0, 4, 8], [0, 1, 2]), [-9, -0.1, -1], [0.5, 9, 1])
 weighted = pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 
 
