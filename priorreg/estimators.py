@@ -1,6 +1,6 @@
 """scikit-learn estimators around `sample_posterior` and `fit_map`."""
 
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,37 @@ from priorreg.model.model import Model, dataset_for
 from priorreg.results.fitted import Fitted
 from priorreg.sampling.sample import sample_posterior
 from priorreg.training.search import fit_map
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    is_part = is_dataclass(value) and not isinstance(value, type)
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.init} if is_part else {}
+
+
+def _with_fields(settings: dict[str, Any]) -> dict[str, Any]:
+    inner = {name: _with_fields(_fields_of(value)) for name, value in settings.items()}
+    return settings | {f"{name}__{key}": value for name, found in inner.items() for key, value in found.items()}
+
+
+def _by_part(params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The nested settings, by what stands before their first "__". The model comes first, as parts default to its."""
+    parts: dict[str, dict[str, Any]] = {}
+    for name in sorted(params, key=lambda name: not name.startswith("model__")):
+        part, _, rest = name.partition("__")
+        if rest:
+            parts.setdefault(part, {})[rest] = params[name]
+    return parts
+
+
+def _changed(value: Any, params: dict[str, Any]) -> Any:
+    """A copy with these fields, and fields of fields, replaced."""
+    known = _fields_of(value)
+    for name in params:
+        if (field := name.partition("__")[0]) not in known:
+            raise InputError(f"{value!r} has no field {field!r} to set; it has {', '.join(known) or 'none'}.")
+    changes = {name: given for name, given in params.items() if name in known}
+    inner = {part: _changed((known | changes)[part], nested) for part, nested in _by_part(params).items()}
+    return replace(value, **changes | inner)
 
 
 class _PriorEstimator(BaseEstimator):
@@ -45,6 +76,22 @@ class _PriorEstimator(BaseEstimator):
         self.budget = budget
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also the fields of the model and its parts, such as `prior__strength`."""
+        settings = super().get_params(deep=False)
+        return _with_fields(settings) if deep else settings
+
+    def set_params(self, **params: Any) -> Self:
+        """The parts of a model are immutable, so a field such as `prior__strength` is set on a copy."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        for part, nested in _by_part(params).items():
+            if part not in ("model", "function", "prior"):
+                raise InputError(f"{type(self).__name__} has no part {part!r}; it has model, function and prior.")
+            model = self._given_model()
+            current = (self.model or Model()) if part == "model" else getattr(model, part)
+            setattr(self, part, _changed(current, nested))
+        return self
 
     def _given_model(self) -> Model:
         model = Model() if self.model is None else self.model
@@ -74,12 +121,18 @@ class _PriorEstimator(BaseEstimator):
             return y
         return column_or_1d(check_array(y, ensure_2d=False, dtype=None, ensure_all_finite=False), warn=True)
 
-    def _fit(self, model: Model, X: Any, y: Any) -> None:
+    @staticmethod
+    def _weights(sample_weight: Any) -> Any:
+        """A Series stays one, so that its index is checked."""
+        return sample_weight if sample_weight is None or hasattr(sample_weight, "iloc") else np.asarray(sample_weight)
+
+    def _fit(self, model: Model, X: Any, y: Any, sample_weight: Any) -> None:
+        data = dataset_for(model, X, y, sample_weight=sample_weight)
         options: dict[str, Any] = {"seed": self._seed(), "budget": self.budget, "n_jobs": self.n_jobs}
         if choice("method", self.method, ("posterior", "map")) == "map":
-            self.result_ = fit_map(model, X, y, **options)
+            self.result_ = fit_map(model, data, None, **options)
         else:
-            self.result_ = sample_posterior(model, X, y, chains=self.chains, draws=self.draws, **options)
+            self.result_ = sample_posterior(model, data, None, chains=self.chains, draws=self.draws, **options)
         self.model_ = model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -115,13 +168,13 @@ class PriorRegressor(RegressorMixin, _PriorEstimator):
         result_: The `Posterior` or `MapFit`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit the model to the rows."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to the rows. `sample_weight` multiplies each row's loss."""
         model = self._given_model()
         if isinstance(model.likelihood, Categorical):
             raise InputError("The model's likelihood is Categorical(); use PriorClassifier for classes.")
         model = replace(model, likelihood=model.likelihood or GaussianNoise())
-        self._fit(model, self._rows(X, reset=True), self._target(y))
+        self._fit(model, self._rows(X, reset=True), self._target(y), self._weights(sample_weight))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -150,17 +203,19 @@ class PriorClassifier(ClassifierMixin, _PriorEstimator):
     The arguments and attributes are those of `PriorRegressor`, with `classes_` besides.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit the model to the rows."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to the rows. `sample_weight` multiplies each row's loss."""
         model = self._given_model()
         if model.likelihood not in (None, Categorical(), GaussianNoise()):
             raise InputError(f"The model's likelihood is {model.likelihood!r}; use PriorRegressor for numbers.")
         model, labels = replace(model, likelihood=Categorical()), self._target(y)
-        data = dataset_for(model, self._rows(X, reset=True), labels)
+        sample_weight = self._weights(sample_weight)
+        data = dataset_for(model, self._rows(X, reset=True), labels, sample_weight=sample_weight)
         check_classification_targets(np.asarray(labels))
-        self._fit(model, data, None)
+        self._fit(model, data, None, None)
         # scikit-learn expects the caller's own labels, in NumPy's order; the result may spell or sort them otherwise.
-        self.classes_ = np.unique(np.asarray(labels))
+        kept = slice(None) if sample_weight is None else np.broadcast_to(sample_weight, len(labels)) != 0
+        self.classes_ = np.unique(np.asarray(labels)[kept])
         self._order = encode_target(self.classes_, data.classes, len(self.classes_)).astype(int)
         return self
 

@@ -1,26 +1,23 @@
 """`from_sklearn`: a fitted estimator's own weights, with the model that they are the mode of."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.conventions import Conversion
-from priorreg.conventions.convert import SHORT_BATCH, bounded, spell_penalty
+from priorreg.conventions.convert import SHORT_BATCH, spell_penalty
 from priorreg.conventions.table import CONVENTIONS
 from priorreg.data import Dataset, as_dataset, encode_target
 from priorreg.data.names import listing, tidy_text
-from priorreg.errors import ImproperPosteriorError, InputError
-from priorreg.functions import Network
-from priorreg.interop.sklearn_penalties import check_supported, conversion_of, layers_of
+from priorreg.errors import InputError
+from priorreg.functions import Indicators, Network
+from priorreg.interop.adopt import adopt
+from priorreg.interop.sklearn_penalties import check_supported, conversion_of, layers_of, with_class_weights
 from priorreg.interop.sklearn_steps import kind_of, terms_of, unwrap
 from priorreg.model.problem import Problem
-from priorreg.model.propriety import check_proper, flat_parameters
-from priorreg.priors import Gaussian
 from priorreg.results.map_fit import MapFit
-from priorreg.training.assess import record_given
 
 #: The rows on which the predictions are checked against the estimator's.
 CHECKED_ROWS = 200
@@ -51,59 +48,14 @@ def _class_order(estimator: Any, data: Dataset) -> Array:
     )
 
 
-def _power_of_ten(values: Any) -> Any:
-    return 10.0 ** np.ceil(np.log10(values))
-
-
-def _is_proper(problem: Problem) -> bool:
-    try:
-        check_proper(problem)
-    except ImproperPosteriorError:
-        return False
-    return True
-
-
-def _made_proper(problem: Problem, theta: Array) -> tuple[Problem, tuple[str, ...]]:
-    """The problem with a wide prior in place of any flat one that leaves it without a posterior, and a note."""
-    model, design = problem.model, problem.design
-    if _is_proper(problem):
-        return problem, ()
-    flat_weights = design.unpack(flat_parameters(problem))[0][0].any()
-    weights, biases = design.unpack(theta)
-
-    def covering(layers: list[Array]) -> Gaussian:
-        return Gaussian(float(math.ceil(max(10.0, *(3 * np.abs(values).max() for values in layers)))))
-
-    if not design.is_linear:
-        model = replace(
-            model, bias_prior=covering(biases[:-1]), prior=covering(weights) if flat_weights else model.prior
-        )
-        change = f"The hidden biases are unpenalised, which leaves no proper posterior, so they get {model.bias_prior}"
-        change += f" and the unpenalised weights get {model.prior}" * bool(flat_weights)
-    elif flat_weights:
-        reach, spreads = 100 * problem.y.std() if design.classes is None else 10.0, problem.X.std(axis=0)
-        sizes = np.where(spreads > 1e-12 * np.abs(problem.X[0]), spreads, np.abs(problem.X[0]))
-        sds = _power_of_ten(reach / np.where(sizes > 0, sizes, 1.0))
-        wide = Gaussian(sds[:, None] if np.ptp(sds) else sds[0])
-        model = replace(model, prior=bounded(wide, *model.prior.support))
-        change = (
-            "The data do not pin down the unpenalised weights, which leaves no proper posterior, so each gets a "
-            f"Gaussian prior with an sd of at least {reach:.3g} over its column's sd"
-        )
-    else:
-        return problem, ()
-    wider = Problem(model, problem.data)
-    note = f"{change}. That wide prior is an addition to the estimator's model."
-    return (wider, (note,)) if _is_proper(wider) else (problem, ())
-
-
 def _check_predictions(estimator: Any, first_step: Any, fit: MapFit, data: Dataset, order: Array | None) -> None:
     """A subclass or an unknown option may compute something else than its weights say."""
-    rows = features = data.X[:: math.ceil(data.n_rows / CHECKED_ROWS)]
+    features = data.X[:: math.ceil(data.n_rows / CHECKED_ROWS)]
+    rows = Indicators(data.columns.levels).transform(features)
     if hasattr(first_step, "feature_names_in_"):
         from pandas import DataFrame
 
-        rows = DataFrame(features, columns=first_step.feature_names_in_)
+        rows = DataFrame(rows, columns=first_step.feature_names_in_)
     theirs = np.ravel(estimator.predict(rows)) if order is None else estimator.predict_proba(rows)[:, order]
     if not np.allclose(fit.predict(fit.design.encoded(features)), theirs, rtol=1e-6, atol=1e-3 * data.y.std()):
         raise InputError(
@@ -123,7 +75,13 @@ def _notes(final: Any, conversion: Conversion, searched: bool) -> tuple[str, ...
 
 
 def from_sklearn(
-    estimator: Any, X: Any, y: Any, *, noise_sd: float | None = None, drop_missing: bool = False
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    noise_sd: float | None = None,
+    drop_missing: bool = False,
+    sample_weight: Any = None,
 ) -> MapFit:
     """A `MapFit` that holds a fitted estimator's own weights. Its `.converged` says whether they are a mode.
 
@@ -132,6 +90,7 @@ def from_sklearn(
         X, y: The rows that it was fitted to, as they were given to it.
         noise_sd: For regression, in the target's units. Left out, it is learned with the prior tied to it.
         drop_missing: Leave out rows with missing values, which the estimator cannot have seen.
+        sample_weight: The row weights that its `fit` was given. Its `class_weight` is read, and multiplies them.
     """
     steps, searched = unwrap(estimator) if hasattr(estimator, "get_params") else ([], False)
     if not steps or isinstance(estimator, type):
@@ -139,32 +98,28 @@ def from_sklearn(
     *front, final = steps
     check_supported(final)
     classifies = hasattr(final, "classes_")
-    if classifies and noise_sd is not None:
-        raise InputError(f"noise_sd is {noise_sd!r}, but a classifier has no noise sd; leave it out.")
     terms = terms_of(front)
-    data = as_dataset(X, y, classes=classifies, drop_missing=drop_missing)
+    data = as_dataset(X, y, classes=classifies, drop_missing=drop_missing, sample_weight=sample_weight)
     _check_columns(steps[0], data)
-    conversion = conversion_of(final, data.n_rows, noise_sd)
+    weightless = [] if sample_weight is None else np.ravel(y)[np.broadcast_to(sample_weight, len(y)) == 0]
 
     weights, biases = layers_of(final)
     order = _class_order(final, data) if classifies else None
     if order is not None:
+        data = data if isinstance(X, Dataset) else with_class_weights(final, data, order, weightless)
         for layers in (weights, biases):  # two classes share one logit, which changes sign if they swap
             layers[-1] = layers[-1][..., order] if len(order) > 2 else layers[-1] * (1 - 2 * order[0])
+    conversion = conversion_of(final, data, len(weightless), noise_sd)
     activation = getattr(final, "activation", "identity").replace("logistic", "sigmoid")
     hidden = tuple(layer.shape[1] for layer in weights[:-1])
     exact = Problem(conversion.model(Network(hidden, activation, getattr(final, "fit_intercept", True), terms)), data)
-    theta = exact.design.pack(weights, biases)
-
-    problem, added = _made_proper(exact, theta)
-    fit = record_given(problem, theta, _notes(final, conversion, searched) + added)
+    fit = adopt(exact, weights, biases, _notes(final, conversion, searched))
     _check_predictions(estimator, steps[0], fit, data, order)
-    if added and not fit.converged and (own := record_given(exact, theta)).converged:
-        note = "The weights are a mode of the estimator's own objective, which is what `converged` reports."
-        fit = replace(fit, converged=True, excess=own.excess, subgradient=own.subgradient, notes=(*fit.notes, note))
     return fit
 
 
-def fit_if_estimator(model: Any, X: Any, y: Any, drop_missing: bool) -> Any:
+def fit_if_estimator(model: Any, X: Any, y: Any, drop_missing: bool, sample_weight: Any = None) -> Any:
     """An estimator as a `MapFit`, and anything else as it is."""
-    return from_sklearn(model, X, y, drop_missing=drop_missing) if hasattr(model, "get_params") else model
+    if not hasattr(model, "get_params"):
+        return model
+    return from_sklearn(model, X, y, drop_missing=drop_missing, sample_weight=sample_weight)

@@ -1,12 +1,15 @@
 """Reading a fitted scikit-learn estimator's convention, strength, function and weights."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.conventions import NO_PRIOR, Conversion, to_prior
+from priorreg.conventions.table import CONVENTIONS
+from priorreg.data import Dataset
 from priorreg.errors import InputError
 from priorreg.interop.sklearn_steps import kind_of, require_fitted
 
@@ -68,9 +71,19 @@ def _sgd(estimator: Any, n_rows: int) -> Reading:
 
 
 def _mlp(estimator: Any, n_rows: int) -> Reading:
-    _require_loss(estimator, "log_loss" if hasattr(estimator, "classes_") else "squared_error")
+    counts = getattr(estimator, "loss", None) == "poisson"
+    if not counts:
+        _require_loss(estimator, "log_loss" if hasattr(estimator, "classes_") else "squared_error")
     size = n_rows if estimator.solver == "lbfgs" else None if estimator.batch_size == "auto" else estimator.batch_size
-    return f"sklearn.{kind_of(estimator)}", {"alpha": estimator.alpha, "batch_size": size}
+    return f"sklearn.{kind_of(estimator)}{'_poisson' * counts}", {"alpha": estimator.alpha, "batch_size": size}
+
+
+def _glm(estimator: Any, n_rows: int) -> Reading:
+    power, link = getattr(estimator, "power", None), getattr(estimator, "link", "log")
+    if power not in (None, 1, 2) or link == "identity":
+        raise _refuse(estimator, f"power={power}, link={link!r}", "only powers 1 and 2 with a log link are read")
+    kind = {1: "PoissonRegressor", 2: "GammaRegressor", None: kind_of(estimator)}[power]
+    return f"sklearn.{kind}", {"alpha": estimator.alpha}
 
 
 READERS: dict[str, Callable[[Any, int], Reading]] = {
@@ -81,6 +94,7 @@ READERS: dict[str, Callable[[Any, int], Reading]] = {
         "Lasso LassoCV LassoLars LassoLarsCV LassoLarsIC": _least_squares("sklearn.Lasso", "alpha"),
         "ElasticNet ElasticNetCV": _least_squares("sklearn.ElasticNet", "alpha", "l1_ratio"),
         "LogisticRegression LogisticRegressionCV": _logistic,
+        "PoissonRegressor GammaRegressor TweedieRegressor": _glm,
         "SGDRegressor SGDClassifier": _sgd,
         "MLPRegressor MLPClassifier": _mlp,
     }.items()
@@ -92,24 +106,45 @@ def check_supported(estimator: Any) -> None:
     """Refuse an estimator that is not a fitted, penalised likelihood for one target."""
     if kind_of(estimator) not in READERS:
         raise InputError(
-            f"{kind_of(estimator)} has no exact prior here: it is not a penalised least-squares or cross-entropy fit "
+            f"{kind_of(estimator)} has no exact prior here: it is not a penalised likelihood "
             f"that priorreg can read. Give a priorreg.Model, or one of {', '.join(READERS)}."
         )
     require_fitted(estimator)
     if getattr(estimator, "early_stopping", False) and getattr(estimator, "solver", None) != "lbfgs":
         raise _refuse(estimator, "early_stopping=True", NO_PRIOR["early_stopping"])
-    if getattr(estimator, "class_weight", None) is not None:
-        raise _refuse(estimator, "class_weight", "weighted rows are no longer the likelihood of the data")
     n_outputs = layers_of(estimator)[0][-1].shape[1]
     softmax = hasattr(estimator, "classes_") and getattr(estimator, "out_activation_", "softmax") == "softmax"
     if n_outputs > 1 and not softmax:
         raise InputError(f"This {kind_of(estimator)} has {n_outputs} targets; fit one estimator to each.")
 
 
-def conversion_of(estimator: Any, n_rows: int, noise_sd: float | None) -> Conversion:
-    """The priors that the estimator's penalty stands for."""
+def with_class_weights(estimator: Any, data: Dataset, order: Array, weightless: Any) -> Dataset:
+    """The rows with the weights that the estimator gave them.
+
+    `order` places each class among the estimator's, and `weightless` has the labels of rows of zero weight.
+    """
+    if getattr(estimator, "class_weight", None) is None:
+        return data
+    from sklearn.utils.class_weight import compute_class_weight
+
+    classes, places = estimator.classes_, order[data.y.astype(int)]
+    labels, counted = classes[places], data.weights
+    if kind_of(estimator) == "SGDClassifier":  # its "balanced" counts rows, and not their weights
+        labels, counted = np.concatenate([labels, np.asarray(weightless, labels.dtype)]), None
+    weights = compute_class_weight(estimator.class_weight, classes=classes, y=labels, sample_weight=counted)
+    if not weights.all():
+        raise _refuse(estimator, "a class_weight of zero", "that class then has no rows; leave it out and refit")
+    return replace(data, weights=weights[places] * (1.0 if data.weights is None else data.weights))
+
+
+def conversion_of(estimator: Any, data: Dataset, n_weightless: int, noise_sd: float | None) -> Conversion:
+    """The priors that the estimator's penalty stands for. It also saw so many rows of zero weight."""
+    n_rows = data.n_rows + n_weightless
     convention, arguments = READERS[kind_of(estimator)](estimator, n_rows)
-    return to_prior(convention, n_rows=n_rows, noise_sd=noise_sd, **arguments)
+    if noise_sd is not None and CONVENTIONS[convention].scale_fact != "noise_sd":
+        raise InputError(f"noise_sd is {noise_sd!r}, but a {kind_of(estimator)} has no noise sd; leave it out.")
+    total_weight = data.n_rows if data.weights is None else data.weights.sum()
+    return to_prior(convention, n_rows=n_rows, total_weight=total_weight, noise_sd=noise_sd, **arguments)
 
 
 def layers_of(estimator: Any) -> tuple[list[Array], list[Array]]:

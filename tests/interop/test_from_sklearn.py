@@ -246,8 +246,38 @@ def test_compare_uses_the_true_mode_when_the_weights_are_not_it():
     weighted = lm.Ridge().fit(X, y, sample_weight=np.linspace(0, 2, 40) ** 3)
     result = pr.compare(weighted, X, y, folds=2, seed=0, n_jobs=1)
     assert not result.given_fit.converged and result.given_gap.value > result.gap / 10
+    assert "row weights" in " ".join(str(result).split())
     assert_allclose(result.given_fit.predict(X), weighted.predict(X))
     assert_allclose(result.map_fit.predict(X), lm.Ridge().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("row_weights", [None, np.arange(40) % 4 * 1.5], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("estimator", "n_classes"),
+    [
+        (lm.Ridge(3.0), 0),
+        (lm.ElasticNet(0.3, **TIGHT), 0),
+        (lm.SGDRegressor(alpha=0.1, power_t=0.6, eta0=0.05, tol=None, max_iter=20_000, random_state=0), 0),
+        (lm.PoissonRegressor(alpha=0.3, **TIGHT), 7),
+        (lm.GammaRegressor(alpha=0.3, **TIGHT), 7),
+        (lm.TweedieRegressor(power=2, **TIGHT), 7),
+        (MLPRegressor("poisson", (2,), "tanh", solver="lbfgs", alpha=3, random_state=0, **TIGHT), 7),
+        (lm.LogisticRegression(class_weight="balanced", **TIGHT), 3),
+        (lm.LogisticRegression(class_weight={1: 4.0}, solver="liblinear", **TIGHT), 2),
+        (lm.LogisticRegressionCV(Cs=[0.1, 2.0], cv=2, class_weight="balanced", **TIGHT), 3),
+        (lm.SGDClassifier("log_loss", alpha=0.1, class_weight="balanced", tol=None, max_iter=9000, random_state=0), 2),
+    ],
+    ids=lambda value: value if isinstance(value, int) else type(value).__name__,
+)
+def test_weighted_fits_and_counts_are_modes(estimator, n_classes, row_weights):
+    X, y = problem(n_classes=n_classes)
+    y = np.where(np.arange(40) < 9, 0, y) + 1 if n_classes else y
+    fit = pr.from_sklearn(estimator.fit(X, y, sample_weight=row_weights), X, y, sample_weight=row_weights)
+    assert fit.converged
+    assert_allclose(fit.predict(X), estimator.predict(X) if fit.classes is None else estimator.predict_proba(X))
+    if row_weights is not None:
+        forgetful = pr.from_sklearn(estimator, X, y)
+        assert not forgetful.converged and "sample_weight" in forgetful.notes[-1]
 
 
 class Clipped(lm.Ridge):
@@ -264,7 +294,7 @@ class Clipped(lm.Ridge):
         (lm.SGDClassifier("log_loss"), 3, "against the rest"),
         (lm.SGDRegressor("huber"), 0, "loss='huber'"),
         (MLPRegressor(hidden_layer_sizes=(2,), early_stopping=True, max_iter=2), 0, "early_stopping"),
-        (lm.LogisticRegression(class_weight="balanced"), 2, "class_weight"),
+        (lm.TweedieRegressor(power=0), 0, "power=0"),
         (lm.LogisticRegressionCV(cv=2, refit=False), 2, "average"),
         (GridSearchCV(lm.Ridge(), {"alpha": [1]}, cv=2, refit=False), 0, "refit=False"),
         (make_pipeline(PCA(2), lm.Ridge()), 0, "PCA step"),

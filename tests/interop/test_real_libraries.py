@@ -23,7 +23,7 @@ X = RNG.normal(0.3, [1, 0.5, 2], (N, 3))
 SIGNAL, WEIGHTS, TRIALS = X @ [0.8, -0.7, 0.02] + 0.5, RNG.uniform(0.5, 4, N), RNG.integers(1, 9, N)
 TARGETS = {
     "numbers": SIGNAL + RNG.normal(size=N),
-    "two": 1 * (SIGNAL > RNG.logistic(size=N)),
+    "two": 1 * (RNG.logistic(size=N) < SIGNAL),
     "three": np.digitize(SIGNAL + RNG.normal(size=N), [0, 1]),
     "counts": RNG.poisson(np.exp(SIGNAL)),
     "sizes": RNG.gamma(3, np.exp(SIGNAL) / 3),
@@ -133,7 +133,8 @@ def test_glmnet(name, family, target, prior, weights):
     y = TARGETS[target]
     facts = {"feature_sds": 1, "target_sd": np.cov(y, aweights=weights, ddof=0) ** 0.5, "n_outputs": len(set(y))}
     facts |= {"dispersion": 2.5} if name == "negative_binomial" else {}
-    prior = BOTH if name == "multinomial" else prior
+    if prior == BY_TERM and (name == "multinomial" or "(" in family):  # glmnet's solver for objects fails at limits
+        prior = BY_TERM.prior if "(" in family else BOTH
     conversion = convert(f"glmnet.{name}", prior, weights, **facts)
     theirs = glmnet(f"y, {family}, standardize=FALSE, {spell_penalty(conversion, 15)}", y, weights)
     assert_is_mode(conversion, y, ([theirs[:, 1:].T], [theirs[:, 0]]), weights)
@@ -175,7 +176,8 @@ def test_statsmodels(name, target, prior, weights):
         model = sm.OLS(y, rows) if weights is None else sm.WLS(y, rows, weights)
     else:
         model = sm.GLM(y, rows, sm.families.Binomial() if name == "GLM" else sm.families.Poisson(), var_weights=weights)
-    theirs = model.fit_regularized(**conversion.penalty, maxiter=2000).params
+    # From a start at zero, its coordinate descent can leave a weight there for good.
+    theirs = model.fit_regularized(**conversion.penalty, start_params=model.fit().params, maxiter=2000).params
     ours = pr.fit_map(conversion.model(), X, y, sample_weight=weights)
     assert_allclose([ours.intercept, *ours.coefficients.values()], theirs, atol=2e-3)
 
@@ -234,7 +236,12 @@ def test_keras(name, target, loss, activation, n_outputs, weights, monkeypatch):
     regulariser = None if name == "SGD" else keras.regularizers.L1L2(**conversion.penalty)
     layer = keras.layers.Dense(n_outputs, activation, kernel_initializer="zeros", kernel_regularizer=regulariser)
     network = keras.Sequential([keras.Input((3,)), layer])
-    network.compile(keras.optimizers.SGD(0.02, 0.8, **conversion.penalty if name == "SGD" else {}), loss)
+    network.compile(
+        keras.optimizers.SGD(
+            0.02 if name != "cross_entropy" else 0.05, 0.8, **conversion.penalty if name == "SGD" else {}
+        ),
+        loss,
+    )
     for _ in range(500):
         network.train_on_batch(X, y, weights)
     kernel, bias = layer.get_weights()
