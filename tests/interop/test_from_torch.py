@@ -4,13 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from interop.torch_cases import DECAY, RECORDED, REFUSED, TARGETS, TRAINED, X, module_of, stack, train
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 import priorreg as pr
 from priorreg.interop.torch_trace import Call, Trace
-
-from interop.torch_cases import DECAY, RECORDED, REFUSED, TARGETS, TRAINED, X, module_of, stack, train
 
 
 def recorded(name):
