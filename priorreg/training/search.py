@@ -25,7 +25,9 @@ from priorreg.training.starts import plain_start
 
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
 BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 2.5, 40.0
-MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 150
+MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 400
+#: Where the finish cannot afford this many rounds, full batches may not arrive, so mini-batches go first.
+ENOUGH_ROUNDS = 150
 #: Peaks of the evidence that score within this many nats of the best are its rivals.
 NEAR_TIE = 3.0
 
