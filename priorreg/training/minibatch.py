@@ -1,8 +1,8 @@
 """Whitened mini-batch descent, which takes a network on a long table much further than full batches can.
 
 Adam climbs the joint density of the parameters and the learned values. The first layer moves as if its inputs were
-uncorrelated, which changes neither the model nor its prior. The prior's weight grows from nothing to its true one,
-since learned scales and small weights would otherwise hold each other down.
+uncorrelated, which changes neither the model nor its prior. A prior with learned scales is phased in, since they and
+small weights would otherwise hold each other down.
 """
 
 import math
@@ -18,7 +18,7 @@ from priorreg.model.problem import Problem
 from priorreg.training.rules import Adam
 from priorreg.training.starts import random_start
 
-BATCH_ROWS, STEP_SIZE, MOST_STEPS, START_WIDTH = 512, 0.05, 30_000, 4.0
+BATCH_ROWS, STEP_SIZE, MOST_EPOCHS, START_WIDTH = 512, 0.05, 500, 4.0
 #: On shorter tables quasi-Newton descent under the evidence finds better starts.
 LEAST_ROWS = 4000
 #: The work of a step, beside its rows' own.
@@ -61,7 +61,7 @@ def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) 
     """The parameters and log learned values reached from a random start for at most this work, and the work used."""
     share = BATCH_ROWS / problem.n_rows
     step_work = STEP_WORK + share * gradient_work(problem, single=True)
-    n_steps = min(int(work / step_work) + 1, MOST_STEPS)
+    n_steps = min(int(work / step_work) + 1, int(MOST_EPOCHS / share))
     standard, whitening = _input_maps(problem)
 
     def first_layer(vector: Array) -> Array:
@@ -77,7 +77,7 @@ def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) 
     for step in range(n_steps):
         stop_if_abandoned()
         target.kernel.use(batches[step % len(batches)])
-        weight = share * (step / n_steps) ** 3  # of the prior, against one batch
+        weight = share * (step / n_steps) ** (3 * problem.learns_prior_scales)  # of the prior, against one batch
         gradient = target.log_density(position)[1] - (1 - weight) * prior.log_density(position)[1]
         first_layer(gradient)[:] = whitening.T @ first_layer(gradient)
         move = adam.move(np.zeros(1), -gradient, STEP_SIZE * (1 + math.cos(math.pi * step / n_steps)) / 2)[0]
