@@ -16,7 +16,7 @@ from priorreg.kernel.simd import at, call, callback, doubles, integers, record
 
 DENSITY = record_type(
     "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners a b low high "
-    "scales shift whitening whitened slopes jacobian_slopes z_gradient",
+    "scales shift whitening n_mixed n_columns whitened slopes jacobian_slopes z_gradient",
     "log_scale",
 )
 #: The columns of `scales`, which has a row for each learned value and a last row for fixed priors.
@@ -139,20 +139,45 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
     return value
 
 
+@helper
+def _unwhiten(density: Any, position: Any, z: Any) -> None:
+    """Apply the linear map, as `Parametrisation` describes it."""
+    size, n_columns, whitening = density.n_mixed, density.n_columns, doubles(density.whitening)
+    for i in range(size * n_columns, density.n_sampled):
+        z[i] = position[i]
+    for column in range(n_columns):
+        source = at(position, column * size)
+        for i in range(size):
+            value = doubles(density.shift)[i * n_columns + column]
+            for j in range(i + 1):
+                value += whitening[i * size + j] * source[j]
+            z[i * n_columns + column] = value
+
+
+@helper
+def _whiten_gradient(density: Any, z_gradient: Any, out: Any) -> None:
+    """Apply the transpose of the linear map."""
+    size, n_columns, whitening = density.n_mixed, density.n_columns, doubles(density.whitening)
+    for i in range(density.n_sampled):
+        out[i] = 0.0 if i < size * n_columns else z_gradient[i]
+    for column in range(n_columns):
+        target = at(out, column * size)
+        for i in range(size):
+            slope = z_gradient[i * n_columns + column]
+            for j in range(i + 1):
+                target[j] += whitening[i * size + j] * slope
+
+
 def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, address: int) -> int:
     """nutpie's density callback. Returning 1 marks a divergence."""
     density = record(address, DENSITY)
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
-    position, z_gradient, whitening = doubles(position_at), doubles(gradient_at), doubles(density.whitening)
+    position, z_gradient = doubles(position_at), doubles(gradient_at)
     theta, gradient = doubles(plan.theta), doubles(plan.gradient)
     z, log_scales = position, at(position, n_sampled)
-    if density.whitening:  # a lower-triangular matrix
+    if density.whitening:
         z, z_gradient = doubles(density.whitened), doubles(density.z_gradient)
-        for i in range(n_sampled):
-            whitened = doubles(density.shift)[i]
-            for j in range(i + 1):
-                whitened += whitening[i * n_sampled + j] * position[j]
-            z[i] = whitened
+        _unwhiten(density, position, z)
 
     value = _scale_terms(density, log_scales) + _parameters(density, z, theta)
     theta[density.n_parameters] = log_scales[density.own_scale] if density.own_scale >= 0 else density.log_scale
@@ -161,12 +186,7 @@ def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, 
 
     out = doubles(gradient_at)
     if density.whitening:
-        for j in range(n_sampled):
-            out[j] = 0.0
-        for i in range(n_sampled):
-            total_slope = z_gradient[i]
-            for j in range(i + 1):
-                out[j] += whitening[i * n_sampled + j] * total_slope
+        _whiten_gradient(density, z_gradient, out)
     for h in range(density.n_scales):
         out[n_sampled + h] = doubles(density.scales)[h * N_COLUMNS + GRADIENT]
     if density.own_scale >= 0:

@@ -21,7 +21,8 @@ class Parametrisation:
 
     `collapse` integrates out the last layer. `noncentring` gives, for each learned value, the power of it that
     its parameters are multiplied by: 0 is centred and 1 is non-centred. With `whitening`, a lower-triangular
-    matrix, the coordinates are shift + whitening @ position.
+    matrix, the leading coordinates are the matrix shift + whitening @ P, row by row, where the position holds P column
+    by column. `shift` gives the shape: one column for all coordinates, or a column for each node of the first layer.
     """
 
     dtype: Any = np.float64
@@ -77,8 +78,9 @@ class Target:
             scales=scales,
             **{name: aligned_zeros(n_sampled) for name in ("whitened", "slopes", "jacobian_slopes", "z_gradient")},
         )
-        if how.whitening is not None:
-            self.record.set(shift=how.shift, whitening=how.whitening)
+        if how.shift is not None:
+            n_mixed, n_columns = how.shift.shape
+            self.record.set(shift=how.shift, whitening=how.whitening, n_mixed=n_mixed, n_columns=n_columns)
         self.callback = density.log_density()
 
     def log_density(self, position: Array) -> tuple[float, Array]:
@@ -100,8 +102,8 @@ class Target:
 
     def position(self, parameters: Array, log_scales: Array) -> Array:
         z = self.coordinates(parameters, log_scales)
-        if self.how.whitening is not None:
-            z = np.linalg.solve(self.how.whitening, z - self.how.shift)
+        if (whitening := self.how.whitening) is not None and (shift := self.how.shift) is not None:
+            z[: shift.size] = np.linalg.solve(whitening, z[: shift.size].reshape(shift.shape) - shift).T.ravel()
         return np.concatenate([z, log_scales])
 
     def expand(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -10,7 +10,15 @@ from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import Problem
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.nuts import load_nutpie, run_chain
-from priorreg.sampling.parametrise import in_double, parametrise, plain_choice, prior_precision, prior_sds, step_work
+from priorreg.sampling.parametrise import (
+    in_double,
+    parametrise,
+    plain_choice,
+    prior_precision,
+    prior_sds,
+    step_work,
+    whiten_inputs,
+)
 from priorreg.sampling.sampler import Batch, Run, Sampler, join
 from priorreg.training.minibatch import batches_pay
 from priorreg.training.objective import Objective
@@ -58,7 +66,9 @@ def _linear_chains(problem: Problem, rngs: list[np.random.Generator]) -> list[Ch
 def _network_chain(problem: Problem, rng: np.random.Generator, index: int, budget: float) -> tuple[Chain, float]:
     theta, log_scales, work = network_start(problem, rng, index, budget)
     how = plain_choice(problem)
-    if problem.learns_prior_scales and not batches_pay(problem):
+    if batches_pay(problem):
+        how = whiten_inputs(problem, log_scales)
+    elif problem.learns_prior_scales:
         how = parametrise(problem, theta, log_scales, Objective(problem, log_scales).curvature(theta))
     return _chain(problem, rng, how, Target(problem, in_double(how)).position(theta, log_scales)), work
 

@@ -13,6 +13,8 @@ from priorreg.training.curvature import Curvature, LocalGaussian, cholesky
 
 #: The widest last hidden layer, and the most linear terms, for which dense algebra at each step pays.
 WIDEST_COLLAPSE, MOST_WHITENED = 64, 1000
+#: Roughly the precision that one row gives to a hidden node's input.
+ROW_PRECISION = 0.1
 
 
 def plain_choice(problem: Problem) -> Parametrisation:
@@ -51,6 +53,12 @@ def _noncentring(problem: Problem, curvature: Curvature, precision: Array, colla
     return noncentring * problem.of_priors * ~is_integrated_out
 
 
+def _whitening(hessian: Array) -> Array:
+    """A lower-triangular square root of the inverse."""
+    factor, scaling = cholesky(hessian[::-1, ::-1])
+    return np.tril((scaling[:, None] * np.linalg.inv(factor).T)[::-1, ::-1])
+
+
 def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Curvature) -> Parametrisation:
     """For a chain near `theta`. A linear model's coordinates make its posterior near a standard normal."""
     how, precision = plain_choice(problem), prior_precision(problem, log_scales)
@@ -67,7 +75,13 @@ def parametrise(problem: Problem, theta: Array, log_scales: Array, curvature: Cu
         1 - nearest[bounded] / (high - low)[bounded]
     )
     hessian = (curvature.dense + np.diag(precision)) * slope * slope[:, None] + np.diag(0.5 * bounded)
-    factor, scaling = cholesky(hessian[::-1, ::-1])  # reversed, so that the inverse root is lower triangular
-    whitening = np.tril((scaling[:, None] * np.linalg.inv(factor).T)[::-1, ::-1])
     shift = Target(problem, in_double(how)).coordinates(theta, log_scales)
-    return dataclasses.replace(how, shift=shift, whitening=whitening)
+    return dataclasses.replace(how, shift=shift[:, None], whitening=_whitening(hessian))
+
+
+def whiten_inputs(problem: Problem, log_scales: Array) -> Parametrisation:
+    """For a network on a long table, whose rows rule its first layer. Every node gets the same whitening."""
+    inputs = np.column_stack([problem.X, np.ones((problem.n_rows, int(problem.design.function.bias)))])
+    precision = prior_precision(problem, log_scales)[: problem.design.offsets[1]].reshape(inputs.shape[1], -1)
+    whitening = _whitening(ROW_PRECISION * inputs.T @ inputs + np.diag(precision.mean(axis=1)))
+    return dataclasses.replace(plain_choice(problem), shift=np.zeros(precision.shape), whitening=whitening)

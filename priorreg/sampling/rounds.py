@@ -24,7 +24,8 @@ ENOUGH_DRAWS = 400
 #: For each chain: the draws of an independent sampler, the most that are made, and the most that thinning leaves.
 INDEPENDENT_DRAWS, MOST_DRAWS, MOST_KEPT = 1000, 20_000, 2000
 #: A network begins with this many chains and this share of the budget, leaving the rest for more or longer ones.
-FIRST_CHAINS, FIRST_SHARE = 4, 0.25
+#: Its learned scales settle slowly, so that share never leaves a chain fewer steps than the last of these.
+FIRST_CHAINS, FIRST_SHARE, SETTLING_STEPS = 4, 0.25, 50_000
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
@@ -104,7 +105,8 @@ class Schedule:
         linear, learns_scales = problem.design.is_linear, problem.learns_prior_scales
         n_steps, deepest = max(self.budget - start_work, 0) / step_work, self.sampler.max_depth
         least_depth = 7 if settings.draws else 5 if n_steps > 80 * 2**5 else 4
-        n_steps *= FIRST_SHARE if settings.adds_chains and not linear else 1
+        if settings.adds_chains and not linear:
+            n_steps = max(FIRST_SHARE * n_steps, min(n_steps, SETTLING_STEPS))
         depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), least_depth)
         depth = deepest and (settings.max_depth or min(depth, deepest))
         iterations = max(n_steps / 2**depth, 80)

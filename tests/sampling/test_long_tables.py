@@ -1,8 +1,13 @@
+import dataclasses
+
 import numpy as np
 import pytest
+from scipy import optimize
 
 import priorreg as pr
+from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import bind
+from priorreg.sampling.parametrise import whiten_inputs
 from priorreg.training.minibatch import descend_in_batches
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -40,3 +45,17 @@ def test_the_posterior_of_a_long_table_finds_its_noise_sd():
     found = pr.sample_posterior(pr.Model(), X, y, seed=0, chains=2, budget=0.06)
     assert found.noise_sd.mean() == pytest.approx(0.3, abs=0.01)
     assert np.std(found.predict(X) - truth) < 0.07
+
+
+@pytest.mark.parametrize("function", [pr.Network((5,)), pr.Network((4, 3), bias=False)])
+def test_whitening_the_inputs_changes_only_the_coordinates(function):
+    X, _, y = correlated(200)
+    problem, rng = bind(pr.Model(function), X, y), np.random.default_rng(0)
+    theta, log_scales = rng.normal(size=problem.n_parameters), problem.typical_log_scales
+    how = dataclasses.replace(whiten_inputs(problem, log_scales), dtype=np.float64)
+    whitened, plain = Target(problem, how), Target(problem, Parametrisation(collapse=how.collapse))
+    position = whitened.position(theta, log_scales)
+    value, gradient = whitened.log_density(position)
+    assert value == pytest.approx(plain.log_density(plain.position(theta, log_scales))[0])
+    slopes = optimize.approx_fprime(position, lambda at: whitened.log_density(at)[0], 1e-6)
+    np.testing.assert_allclose(gradient, slopes, rtol=1e-3, atol=1e-3)
