@@ -6,8 +6,10 @@ export PYTEST_ADDOPTS ?= -n 2
 .PHONY: demo test pytest studies bench
 
 demo: $(VENV)/.installed
-	$(BIN)/priorreg compare priorreg/datasets/wave_train.csv --target y --hidden 8 \
-		--activation centered_sigmoid --scaling robust --prior l2:0.1 --seed 0 --report report.html
+	$(BIN)/python -c "import numpy, priorreg; rows = numpy.column_stack(priorreg.datasets.simulate_wave(1000, seed=1)); \
+		numpy.savetxt('$(VENV)/wave_test.csv', rows, '%.17g', ',', header='x,y', comments='')"
+	$(BIN)/priorreg compare priorreg/datasets/wave_train.csv --test $(VENV)/wave_test.csv --target y \
+		--hidden 8 --prior l2:0.003 --seed 0 --report report.html
 
 test: $(VENV)/.installed
 	$(BIN)/ruff check .

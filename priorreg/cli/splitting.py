@@ -22,10 +22,8 @@ def with_splits(args: argparse.Namespace, fit: Callable[..., Any]) -> Callable[.
     name = args.time if args.groups is None else args.groups
     if name is None:
         return fit
-    if args.test is not None:
-        raise InputError(
-            "--groups and --time say how to cut folds, so they cannot go with --test; give one or the other."
-        )
+    if args.test is not None and args.time is not None:
+        raise InputError("--time says how to cut folds, so it cannot go with --test; give one or the other.")
     if name == args.target:
         raise InputError(f"{name!r} is the target, so it cannot also say which rows to hold out.")
     if args.features is None:
@@ -35,6 +33,8 @@ def with_splits(args: argparse.Namespace, fit: Callable[..., Any]) -> Callable[.
         from priorreg.data.groups import split_off
         from priorreg.data.times import time_splits
 
+        if args.test is not None:
+            return fit(model, data, groups=name, **options)
         with noting(None):
             frame = read_file(args.table, args, [name] * (args.time is None))
         with blaming(args.table), noting(args.table):

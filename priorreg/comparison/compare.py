@@ -15,8 +15,9 @@ from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
-from priorreg.comparison.trials import Pairing
-from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance
+from priorreg.comparison.trials import SCREENING_DRAWS, Pairing
+from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance, for_final_fit
+from priorreg.data import Dataset
 from priorreg.data.splits import GroupedTable, HeldOut
 from priorreg.jobs import Progress, child_seed, one_blas_thread
 from priorreg.model.problem import Problem
@@ -29,8 +30,6 @@ from priorreg.training.rules import FITTERS
 
 #: How long a network's given weights are descended from, to see what their own basin holds.
 DESCENT_STEPS = 3000
-#: The full fit's own gap on the table's rows is measured with about this many draws.
-SCREENING_DRAWS = 400
 #: No fit is called better for less than this share of the outcome's default tolerance.
 TRIVIAL_SHARE = 0.1
 
@@ -60,17 +59,6 @@ def _point_fits(
         return given or pairing.point_fit(problem, seed, progress), None
     fit = pairing.point_fit(problem, seed, progress, given.parameters)
     return dataclasses.replace(fit, notes=given.notes + fit.notes), _with_measured_excess(given, fit, problem)
-
-
-def _for_final_fit(bounds: tuple[float, float], mode: Pool, final: Pool) -> tuple[float, float]:
-    """Folds judge other fits than the one that the user is left with, which may be their own weights or another mode.
-
-    `mode` and `final` are on the training rows, where a gap is smallest. What the final fit adds there is added to
-    the folds' bounds; and what it saves is taken from the lower one, in proportion.
-    """
-    (low, high), excess = bounds, final.gap.value - mode.gap.value
-    low *= min(1.0, final.gap.value / mode.gap.value) if mode.gap.value else 1.0
-    return max(low + max(excess, 0.0), final.bounds[0]), max(high + max(excess, 0.0), final.gap.value)
 
 
 def _on_test_rows(
@@ -116,9 +104,12 @@ def _on_folds(
         found["given_gap"] = final.gap if given else None
     workers = 1 if settings.backend == "pymc" or not problem.closed_form else settings.n_jobs
     trials = plan.run(pairing, model, own.gaps if own else None, workers, child_seed(seed, 1, 0, 0, 0), progress)
-    bounds = allowing_for_size(Pool(trials).bounds, plan.share)
+    pool = Pool(trials)
+    bounds = allowing_for_size(pool.bounds, plan.share)
     if own:
-        bounds = _for_final_fit(bounds, Pool([own]), final)
+        # A linear model has one mode, so its folds' fits are like the full one.
+        usual = [Pool([own]).gap.value if trial.training_gap is None else trial.training_gap for trial in trials]
+        bounds = for_final_fit(pool, plan.share, float(pool.shares @ usual), final)
     if problem.design.is_linear and bounds[1] < pairing.tolerance:
         wild, unmasked = wild_rows(rows.data)
         if unmasked > pairing.tolerance:
@@ -182,7 +173,8 @@ def compare(
     refuse_both("test", test, options)
     model, choose = model if isinstance(model, Tuned) else (model, None)
     model, given = (model.given_model, model) if isinstance(model, MapFit) else (model, None)
-    rows = read_rows(model, X, y, groups, drop_missing, sample_weight, given.design.columns.names if given else ())
+    own_groups = None if test is not None and isinstance(X, Dataset) else groups  # a Dataset has no such column
+    rows = read_rows(model, X, y, own_groups, drop_missing, sample_weight, given.design.columns.names if given else ())
     data, problem, seed = rows.data, Problem(model, rows.data), seed_or_fresh(seed)
     model, pairing = problem.model, Pairing(settings, fitter, choose_tolerance(tolerance, data))
     if given is not None:

@@ -95,6 +95,7 @@ class Trial(Measured):
     Attributes:
         baseline: The predictions of a model with no features, where there are targets.
         score_error: The Monte Carlo error of the posterior's mean log score.
+        training_gap: For a network's fold, the mean gap on its own training rows.
     """
 
     labels: Array
@@ -107,6 +108,7 @@ class Trial(Measured):
     work: float
     baseline: Predictions | None = None
     score_error: float = 0.0
+    training_gap: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Making a pair of fits, and judging it on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.comparison.baseline import baseline_predictions
 from priorreg.comparison.estimates import MARGIN
+from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import Predictions, Trial, measure, thinned, with_doubts
 from priorreg.comparison.scores import score_error
 from priorreg.comparison.verdict import Measured, Pool
-from priorreg.data.splits import HeldOut, Split
+from priorreg.data.splits import HeldOut, Split, at_most
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
@@ -24,6 +25,8 @@ from priorreg.training.search import find_mode
 
 #: A linear model's fold is first judged with this many draws times rows, but with no fewer than `FEW_DRAWS`.
 FOLD_CELLS, FEW_DRAWS = 80_000, 96
+#: A gap on training rows is measured with about this many draws, and in a fold on at most this many rows.
+SCREENING_DRAWS, SCREENING_ROWS = 400, 1000
 
 
 @dataclass(frozen=True)
@@ -92,4 +95,9 @@ class Pairing:
 
     def fold(self, problem: Problem, split: Split, seed: int) -> Trial:
         fit = self.point_fit(problem, child_seed(seed, 0), None)
-        return self.trial(problem, fit, split.judged, child_seed(seed, 1), is_fold=True)[0]
+        trial, posterior = self.trial(problem, fit, split.judged, child_seed(seed, 1), is_fold=True)
+        if problem.design.is_linear or posterior.diagnostics.status == "failed":
+            return trial
+        rows = problem.data.take(at_most(SCREENING_ROWS, problem.n_rows, seed))
+        gaps = measure_gaps(fit, thinned(posterior, SCREENING_DRAWS), rows, self.settings.n_jobs)
+        return replace(trial, training_gap=max(float(gaps.rows.mean()), 0.0))

@@ -17,6 +17,8 @@ from priorreg.data import Dataset
 TOLERANCE = 0.02
 #: The lower bound is the best of those with the rows' gaps capped at each of these quantiles.
 CAPS = (0.5, 0.75, 0.9, 0.97, 0.99, 1.0)
+#: A gap on new rows is taken to be at most this many times that on training rows.
+MOST_GROWTH = 4.0
 
 
 def outcome_entropy(data: Dataset) -> float:
@@ -159,3 +161,14 @@ def decide(
 def allowing_for_size(bounds: tuple[float, float], share: float) -> tuple[float, float]:
     """For a fit to all rows, from folds that were fitted to this share of them. A gap can fall as 1 / rows²."""
     return bounds[0] * share**2, bounds[1]
+
+
+def for_final_fit(folds: Pool, share: float, usual: float, final: Pool) -> tuple[float, float]:
+    """Bounds for the fit that the user is left with, which may be their own weights or another mode than the folds'.
+
+    It has seen every row, so it is set against the folds' fits on training rows: its gaps are `final`, and their mean
+    gap is `usual`. Any excess grows on new rows as the folds' own gaps did.
+    """
+    (low, high), own, usual = folds.bounds, final.gap.value, max(usual, 1e-300)
+    growth = min(max(folds.gap.value / usual, 1.0), MOST_GROWTH)
+    return max(low * min(share**2, own / usual), final.bounds[0]), max(high + growth * max(own - usual, 0.0), own)

@@ -19,6 +19,9 @@ def test_groups_are_read_as_labels_and_leave_the_features(table, run):
     assert "3 folds of whole groups" in " ".join(
         run(f"sweep {LINE} --groups site --folds 3 --drop-missing --no-posterior").out.split()
     )
+    assert "test rows from 3 groups" in " ".join(
+        run(f"compare {LINE} --groups site --test data.csv --drop-missing").out.split()
+    )
 
 
 def test_time_trains_on_the_past_in_any_order_of_rows(table, run):
@@ -40,7 +43,7 @@ def test_time_trains_on_the_past_in_any_order_of_rows(table, run):
         ("--groups dya", "no column 'dya'"),
         ("--time day", "'01/02/03' in row 1"),
         ("--groups y", "is the target"),
-        ("--groups day --test data.csv", "cannot go with --test"),
+        ("--time day --test data.csv", "cannot go with --test"),
     ],
 )
 def test_a_bad_column_is_named(flags, message, table, run):

@@ -12,7 +12,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 import priorreg as pr
 from priorreg.comparison import folds
-from priorreg.comparison.verdict import choose_tolerance
+from priorreg.comparison.gap import Gaps
+from priorreg.comparison.verdict import Measured, Pool, choose_tolerance, for_final_fit
 from samples import linear, table
 
 RIDGE = linear(pr.L2(1), 1.0)
@@ -133,6 +134,15 @@ def test_the_verdict_is_about_the_weights_that_were_given(on_folds):
     result = pr.compare(shrunk, X[:200], y[:200], seed=0, **rows)
     assert result.gap < 0.002 and result.verdict == "differ"
     assert str(result).startswith("Your weights and the posterior differ") and "Keep the" not in str(result)
+
+
+def test_a_final_fit_unlike_the_folds_fits_gets_no_verdict_from_them():
+    def pool(gap):
+        return Pool([Measured(gaps=Gaps(np.full(50, gap), 0.0, np.full(4, gap), np.zeros(50), None))])
+
+    assert for_final_fit(pool(0.01), 0.9, 0.005, pool(0.005))[1] == pytest.approx(0.01)
+    assert for_final_fit(pool(0.01), 0.9, 0.005, pool(0.015)) == pytest.approx((0.015, 0.03))
+    assert for_final_fit(pool(0.06), 0.9, 0.03, pool(0.005)) == pytest.approx((0.01, 0.06))
 
 
 def test_weights_a_negligible_way_from_the_mode_get_no_line():

@@ -36,7 +36,7 @@ RESULT_RECORDS = {
     "trial": Record(
         Trial,
         "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work weights units "
-        "rival_gaps unseen baseline score_error",
+        "rival_gaps unseen baseline score_error training_gap",
     ),
     "gaps": Record(Gaps, "rows error chains shifts width_ratios"),
     "predictions": Record(Predictions, "mean low high log_score rank"),
