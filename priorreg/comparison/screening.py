@@ -49,8 +49,11 @@ def wild_rows(data: Dataset) -> tuple[Array, float]:
 
     Two such cells in one column hide each other, since a fold that holds out one is fitted to the other.
     """
-    low, median, high = np.quantile(data.X[:: -(-data.n_rows // MOST_JUDGED)], [0.25, 0.5, 0.75], axis=0)
-    is_wild = ((np.abs(data.X - median) > WILD * (high - low)) & (high > low)).any(axis=1)
+    X = data.X[:, [not levels for levels in data.columns.levels]]
+    if not X.size:
+        return np.zeros(0, int), 0.0
+    low, median, high = np.nanquantile(X[:: -(-data.n_rows // MOST_JUDGED)], [0.25, 0.5, 0.75], axis=0)
+    is_wild = ((np.abs(X - median) > WILD * (high - low)) & (high > low)).any(axis=1)
     if not 0 < is_wild.sum() < data.n_rows - 2 * data.X.shape[1]:
         return np.zeros(0, int), 0.0
     gaps = _linear_gap(leverages(data.take(~is_wild), data.take(is_wild)))
