@@ -115,10 +115,10 @@ def _weighted(trials: list[Trial], splits: list[Split], suspects: Array) -> list
     """A suspect was sought out, so it stands for itself alone. The other rows stand for the rest of the table."""
     sought = [np.isin(split.judged.places, suspects) for split in splits]
     n_sought = sum(rows.sum() for rows in sought)
-    n_others = sum(trial.row_weights[~rows].sum() for trial, rows in zip(trials, sought, strict=True))
+    n_others = sum(split.judged.sampling_weights[~rows].sum() for split, rows in zip(splits, sought, strict=True))
     if not n_sought or not n_others:
         return trials
     factor = (splits[0].table.n_rows - n_sought) / n_others
     return [
-        replace(t, weights=np.where(rows, 1, factor * t.row_weights)) for t, rows in zip(trials, sought, strict=True)
+        replace(t, weights=t.row_weights * np.where(rows, 1, factor)) for t, rows in zip(trials, sought, strict=True)
     ]

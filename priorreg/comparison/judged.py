@@ -57,8 +57,17 @@ def thinned(posterior: Posterior, most: int) -> Posterior:
     return replace(posterior, parameters=np.ascontiguousarray(posterior.parameters[kept]), learned=learned)
 
 
+def weights_of(fit: Fitted, test: HeldOut) -> Array | None:
+    """How many rows each stands for, as one of a sample and by its own weight, unless that is a precision."""
+    if test.rows.weights is None or fit.design.mean_weight is not None:
+        return test.weights
+    return np.maximum(test.rows.weights, 1e-100) * test.sampling_weights  # so that every fold has a mean
+
+
 def measure(fit: MapFit, posterior: Posterior, test: HeldOut, n_jobs: int | None) -> Measured:
-    return Measured(gaps=measure_gaps(fit, posterior, test.rows, n_jobs), weights=test.weights, units=test.units)
+    return Measured(
+        gaps=measure_gaps(fit, posterior, test.rows, n_jobs), weights=weights_of(fit, test), units=test.units
+    )
 
 
 def with_doubts(
@@ -83,7 +92,7 @@ def with_doubts(
             )  # a flat prior says nothing of a level either
     return replace(
         measured,
-        rival_gaps=tuple(float(np.average(rows, weights=test.weights)) for rows in rivals),
+        rival_gaps=tuple(float(np.average(rows, weights=measured.weights)) for rows in rivals),
         unseen={name: n for name, n in zip(training.columns.names, n_moved.tolist(), strict=True) if n},
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.estimates import Averaging
-from priorreg.comparison.judged import Predictions
+from priorreg.comparison.judged import Predictions, weights_of
 from priorreg.data.splits import HeldOut
 from priorreg.likelihoods import Given, Likelihood
 from priorreg.results.posterior import Posterior
@@ -32,7 +32,7 @@ def score_error(posterior: Posterior, test: HeldOut, log_score: Array) -> float:
     Rows share their draws, so it does not average out. To first order, a draw moves the score by the mean over
     rows of its density over the posterior's.
     """
-    shares, effects = Averaging(len(log_score), test.weights).shares, 0.0
+    shares, effects = Averaging(len(log_score), weights_of(posterior, test)).shares, 0.0
     step = max(1, PIECE_CELLS // (posterior.n_chains * posterior.n_draws))
     for start in range(0, len(shares), step):
         some = slice(start, start + step)

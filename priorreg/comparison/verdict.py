@@ -25,7 +25,8 @@ def outcome_entropy(data: Dataset) -> float:
     """In nats. A measurement's is infinite, as it can always be predicted more finely."""
     if data.classes is None:
         return math.inf
-    shares = np.unique(data.y, return_counts=True)[1] / data.n_rows
+    counts = np.bincount(data.y.astype(int), data.weights)
+    shares = counts[counts > 0] / counts.sum()
     return float(-shares @ np.log(shares))
 
 

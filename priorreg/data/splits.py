@@ -32,6 +32,10 @@ class HeldOut:
     weights: Array | None = None
     labelled: bool = True
 
+    @property
+    def sampling_weights(self) -> Array:
+        return np.ones(len(self.places)) if self.weights is None else self.weights
+
     def take(self, some: Any) -> "HeldOut":
         units, weights = (None if part is None else part[some] for part in (self.units, self.weights))
         return HeldOut(self.rows.take(some), self.places[some], units, weights, self.labelled)

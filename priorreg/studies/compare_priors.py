@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from priorreg.checks import count, function_or_none, seed_or_fresh
 from priorreg.comparison.evaluate import check_splits, evaluate
 from priorreg.comparison.folds import training_share
 from priorreg.comparison.inputs import given_split, read_rows, refuse_both
-from priorreg.comparison.judged import Predictions, join, measure, with_doubts
+from priorreg.comparison.judged import Predictions, join, measure, weights_of, with_doubts
 from priorreg.comparison.record import changed_options, dropped_held_out
 from priorreg.comparison.screening import MOST_JUDGED, sampled
 from priorreg.comparison.verdict import Measured, Pool, allowing_for_size, choose_tolerance, decide
@@ -155,7 +153,8 @@ def compare_priors(
     pairs = evaluate(list(models.values()), splits, judge, child_seed(seed, 1), workers, progress, label)
     entries = tuple(_entry(*named, each, tolerance, share) for named, each in zip(models.items(), pairs, strict=True))
     judged = [split.test for split in splits if split.test]
-    weights = join([np.ones(len(part.places)) if part.weights is None else part.weights for part in judged])
+    each_weights = ((part, weights_of(entries[0].map_fit, part)) for part in judged)
+    weights = join([part.sampling_weights if found is None else found for part, found in each_weights])
     notes += [f"The posterior of {e.name} failed." for e in entries if e.statuses.get("posterior") == "failed"]
     return PriorTable(
         model=model,

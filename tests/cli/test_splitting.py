@@ -6,7 +6,7 @@ import pytest
 
 import priorreg as pr
 
-LINE = "data.csv --target y --linear --prior l2:1 --seed 0 --n-jobs 1 --save fit.nc"
+LINE = "data.csv --target y --linear --prior l2:1 --seed 0 --n-jobs 1 --save fit.nc --keep-rows"
 
 
 def test_groups_are_read_as_labels_and_leave_the_features(table, run):

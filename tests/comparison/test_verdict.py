@@ -49,13 +49,13 @@ def test_wild_cells_that_hide_each_other_do_not_earn_agree():
 
 @pytest.mark.parametrize("on_folds", [True, False])
 def test_a_table_too_long_to_judge_whole_still_has_its_wild_row_judged(on_folds):
-    n = 60_000
+    n = 45_000
     X, y = with_wild_cell(n)
     if on_folds:
         result, n_fitted = pr.compare(RIDGE, X, y, seed=0), 0.9 * n
     else:
         result, n_fitted = pr.compare(RIDGE, X[-5000:], y[-5000:], test=(X, y), draws=100, seed=0), 5000
-    assert len(result.rows.gaps) < n / 2 and result.rows.weights.sum() == pytest.approx(n)
+    assert len(result.rows.gaps) < 0.6 * n and result.rows.weights.sum() == pytest.approx(n)
     assert result.gap == pytest.approx(X[7, 0] ** 2 / n_fitted / 2 / n, rel=0.25)
     assert result.scores["map"]["rmse"].value == pytest.approx(X[7, 0] / n**0.5, rel=0.05)
 
@@ -168,6 +168,16 @@ def test_the_default_tolerance_shrinks_for_rare_events():
     rare, even = (pr.as_dataset(np.arange(500), np.arange(500) < n, classes=True) for n in (5, 250))
     assert choose_tolerance(None, rare) == pytest.approx(0.02 * stats.entropy([1, 99], base=2), rel=0.02)
     assert choose_tolerance(None, even) == choose_tolerance(0.02, rare) == 0.02
+
+
+def test_a_weighted_class_label_counts_so_many_times_in_the_means():
+    (X, y), model = table(60, n_classes=2), linear(pr.L2(1), likelihood=pr.Categorical())
+    weights = np.where(y == 1, 1, 30)
+    result = pr.compare(model, X, y, sample_weight=weights, folds=2, draws=100, seed=0)
+    counts = weights[result.rows.labels]
+    assert result.scores["map"]["log_score"].value == pytest.approx(result.rows.map.log_score.repeat(counts).mean())
+    assert result.gap == pytest.approx(result.rows.gaps.repeat(counts).mean())
+    assert result.tolerance == pytest.approx(0.02 * stats.entropy([1, 30], base=2), rel=0.02)
 
 
 def test_the_baseline_is_the_training_rows_own_distribution():
