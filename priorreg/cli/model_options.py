@@ -127,7 +127,7 @@ def given(args: argparse.Namespace, names: str) -> dict[str, Any]:
 
 def wants_classes(args: argparse.Namespace) -> bool | None:
     """None if the flags leave it to the target."""
-    return None if args.likelihood is None else args.likelihood.has_classes
+    return args.likelihood.has_classes if args.likelihood else None if args.noise_sd is None else False
 
 
 def build_model(args: argparse.Namespace, data: Any) -> Any:

@@ -79,12 +79,17 @@ def test_a_report_is_written(table, run):
         ("--noise-sd 8", pr.Model(likelihood=pr.GaussianNoise(8))),
         ("--likelihood laplace", pr.Model(likelihood=pr.LaplaceNoise())),
         ("--likelihood student:6 --noise-sd 2", pr.Model(likelihood=pr.StudentNoise(2, 6))),
+        ("--linear --prior l1:2 --prior-of site=gaussian", pr.Model(LINEAR, {"site": pr.Gaussian(), ...: pr.L1(2)})),
+        ("--impute", pr.Model(impute=True)),
+        ("--likelihood gamma:3", pr.Model(likelihood=pr.Gamma(3))),
+        ("--likelihood negative-binomial:2 --exposure x", pr.Model(likelihood=pr.NegativeBinomial(2, "x"))),
+        ("--likelihood binomial --trials x", pr.Model(likelihood=pr.Binomial("x"))),
         ("--likelihood varying", pr.Model(likelihood=pr.VaryingNoise())),
     ],
 )
 def test_flags_spell_the_model(flags, model, call, run):
     run(f"{BASE} {flags}")
-    assert call["model"] == dataclasses.replace(model, likelihood=model.likelihood or pr.GaussianNoise())
+    assert call["model"] == model.suited_to(call["data"])
 
 
 def test_settings_reach_the_library(call, run):
@@ -101,11 +106,11 @@ def test_settings_reach_the_library(call, run):
         (["TRUE", "FALSE"], "", 2),
         ([0, 1], "", [0, 1]),
         ([0, 1], "--likelihood gaussian", None),
-        ([0, 1], "--likelihood categorical", [0, 1]),
+        ([0, 1], "--noise-sd 1", None),
         ([3, 5], "--categories y", [3, 5]),
     ],
 )
-def test_a_text_target_means_classes(cells, flags, classes, table, call, run):
+def test_a_target_of_words_or_two_values_means_classes(cells, flags, classes, table, call, run):
     table.assign(y=cells * 15).to_csv("data.csv", index=False)
     run(f"{BASE} {flags}")
     found = call["data"].classes
