@@ -11,7 +11,8 @@ __version__ = "0.1.0"
 _NAMES = {
     "errors": "ConvergenceWarning FitError ImproperPosteriorError InputError",
     "priors": "ElasticNet Flat Gaussian L1 L1L2 L2 Laplace Prior Truncated Uniform HalfCauchy HalfNormal LogNormal",
-    "functions": "Network Polynomial Terms",
+    "functions": "Network Polynomial Splines Terms",
+    "priors.smooth": "Smooth",
     "likelihoods": "Binomial Categorical Gamma GaussianNoise LaplaceNoise NegativeBinomial Poisson StudentNoise "
     "VaryingNoise",
     "model.model": "Model",

@@ -6,12 +6,14 @@ from priorreg.functions.encoding import Impute, Indicators
 from priorreg.functions.monomials import Monomials
 from priorreg.functions.network import Network
 from priorreg.functions.polynomial import Polynomial
+from priorreg.functions.splines import Curve, Splines
 from priorreg.functions.terms import Terms
 
 __all__ = [
     "Affine",
     "Basis",
     "Beside",
+    "Curve",
     "Function",
     "Impute",
     "Indicators",
@@ -19,6 +21,7 @@ __all__ = [
     "Network",
     "Polynomial",
     "Select",
+    "Splines",
     "Terms",
     "forward",
 ]

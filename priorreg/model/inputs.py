@@ -4,7 +4,7 @@ import numpy as np
 
 from priorreg.data import Dataset
 from priorreg.errors import InputError
-from priorreg.functions import Basis, Beside, Impute, Indicators, Select
+from priorreg.functions import Basis, Beside, Impute, Indicators, Select, Splines
 from priorreg.functions.basis import Step
 from priorreg.limits import check_limit
 from priorreg.model.model import Model
@@ -27,7 +27,13 @@ def _function_basis(model: Model, data: Dataset, kept: list[int]) -> Basis:
     if any(levels):
         steps.append(Indicators(levels))
         X = steps[-1].transform(X)
-    return Basis((*steps, *model.function.fit_basis(X, model.scaling, data.weights)))
+    if not isinstance(model.function, Splines):
+        return Basis((*steps, *model.function.fit_basis(X, model.scaling, data.weights)))
+    _check_size(len(X), sum(max(len(knots) - 1, 1) for knots in model.function.knots(X)))
+    directions = model.monotone.by_position(data.columns) if model.monotone else {}
+    sources = Basis(tuple(steps)).sources([frozenset([column]) for column in range(data.X.shape[1])])
+    monotone = [place for place, (column,) in enumerate(sources) if column in directions]
+    return Basis((*steps, *model.function.fit_basis(X, model.scaling, data.weights, monotone)))
 
 
 def learn_basis(model: Model, data: Dataset, exposure: int | None, random: tuple[int, ...]) -> Basis:

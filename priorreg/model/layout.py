@@ -13,9 +13,12 @@ from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.design import Design
 from priorreg.model.model import Model
-from priorreg.priors import Penalty, Prior, ScalePrior, Truncated
+from priorreg.model.monotone import weight_signs
+from priorreg.model.smoothing import split_smooth, written_out
+from priorreg.priors import Penalty, Prior, ScalePrior, Smooth, Truncated
 from priorreg.priors.by_column import ByColumn
 from priorreg.priors.scales import LogScaleDensity
+from priorreg.priors.signed import signed
 
 #: A block's prior depends on at most this many learned values.
 MOST_OWNERS = 2
@@ -44,6 +47,7 @@ class Block:
 
     The product of `scales` is the prior's learned width. `is_tied` says that the prior is a strength, whose width
     follows the likelihood's learned scale. `column` is the position of the column whose own prior it is, if any.
+    `curve` is that of the column whose bends it holds under `Smooth`.
     """
 
     name: str
@@ -54,6 +58,7 @@ class Block:
     scales: tuple[Learned, ...]
     is_tied: bool
     column: int | None = None
+    curve: int | None = None
 
 
 class Layout:
@@ -88,8 +93,9 @@ class Layout:
     def _add_blocks(self) -> None:
         model, design = self.model, self.design
         weights, biases = design.unpack(np.arange(self.n_parameters))
+        self._signs = design.pack(weight_signs(model.monotone, design, self.likelihood), [0 * b for b in biases])
         for layer in range(len(weights)):
-            if layer == 0 and model.column_priors:
+            if layer == 0 and (model.column_priors or isinstance(model.weight_prior_of(0), Smooth)):
                 self._add_column_blocks(weights[0])
             else:
                 self._add_block(f"weights_{layer}", layer, weights[layer], model.weight_prior_of(layer))
@@ -106,6 +112,14 @@ class Layout:
         design, is_free = self.design, np.ones(len(index), bool)
         random = design.random_columns
         fan_in = len(index) - sum(len(design.columns.levels[column] or ()) - 1 for column in random)
+
+        def add(name: str, own: Array, prior: Prior, stem: str, column: int | None = None) -> None:
+            own, prior, curves = split_smooth(design, own, prior)
+            self._add_block(name, 0, index[own], prior, stem + "_line" * bool(curves), fan_in, column)
+            for bends, prior in curves:
+                stem = bends.name.replace("/", "_")
+                self._add_block(f"{stem}_bends", 0, index[bends.terms], prior, stem, 0, column, bends.column)
+
         for key, prior in self.model.column_priors.items():
             column = design.columns.position(key, "prior")
             own, name = (
@@ -117,9 +131,9 @@ class Layout:
                     f"prior names column {name!r}, which is no input or is named twice; leave that entry out."
                 )
             name, is_free = name.replace("/", "_"), is_free & ~own  # neither PyMC nor NetCDF allows a slash
-            self._add_block(f"{name}_weights", 0, index[own], prior, name, fan_in, column)
+            add(f"{name}_weights", own, prior, name, column)
         if is_free.any():
-            self._add_block("weights_0_rest", 0, index[is_free], self.model.weight_prior_of(0), "weights_0", fan_in)
+            add("weights_0_rest", is_free, self.model.weight_prior_of(0), "weights_0")
 
     def _unit(self, column: int | None) -> float:
         """A linear model's random intercepts, and their priors, are in the units of the linear predictor."""
@@ -134,6 +148,7 @@ class Layout:
         stem: str = "",
         fan_in: int = 0,
         column: int | None = None,
+        curve: int | None = None,
     ) -> None:
         is_bias, unit = index.ndim == 1, self._unit(column)
         prior = prior.times(1 / unit) if unit != 1 and prior.is_random_effect and not prior.is_strength else prior
@@ -148,13 +163,14 @@ class Layout:
             self._learn(f"{stem or name}_{key}", own, shape, prior.scale_power, unit)
             for key, (own, shape) in wanted.items()
         )
+        prior = signed(prior, self._signs[index])
         is_tied = bool(prior.is_strength and self.own_scale and self.own_scale.power)
         if (scales or is_tied) and any((np.isfinite(bound) & (bound != 0)).any() for bound in prior.support):
             raise InputError(
                 f"{name} has bounds other than zero and a scale that depends on a learned value; "
                 "give the prior a fixed scale, or the likelihood a noise sd."
             )
-        self.blocks[name] = Block(name, layer, is_bias, index, prior, scales, is_tied, column)
+        self.blocks[name] = Block(name, layer, is_bias, index, prior, scales, is_tied, column, curve)
 
     # Between parameters and learned values
 
@@ -291,7 +307,7 @@ class Layout:
         """The model with every strength and learned value written out."""
         fixed: dict[tuple[bool, int], Any] = {}
         keys, entries = iter(self.model.column_priors), {}
-        for block, prior in zip(self.blocks.values(), self.priors(log_scales).values(), strict=True):
+        for block, prior in written_out(self, log_scales):
             if block.column is None:
                 fixed.setdefault((block.is_bias, block.layer), prior)
             elif block.column in self.design.random_columns and prior.is_random_effect:

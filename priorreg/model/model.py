@@ -9,10 +9,11 @@ from priorreg.checks import choice
 from priorreg.data import Dataset, as_dataset
 from priorreg.data.names import tidy_text
 from priorreg.errors import InputError
-from priorreg.functions import Function, Network
+from priorreg.functions import Function, Network, Splines
 from priorreg.functions.scaling import SCALINGS
 from priorreg.likelihoods import Categorical, GaussianNoise, Likelihood
-from priorreg.priors import Flat, Gaussian, Prior
+from priorreg.model.monotone import Directions, check_function
+from priorreg.priors import Flat, Gaussian, Prior, Smooth
 from priorreg.priors.by_column import ByColumn
 from priorreg.values import assign
 
@@ -22,34 +23,53 @@ def _require(name: str, value: Any, kind: Any, example: str) -> None:
         raise InputError(f"{name} is {value!r}; give {example}.")
 
 
+def _check_smooth(name: str, prior: Any, is_on_curves: bool) -> None:
+    if isinstance(inner := getattr(prior, "prior", None), Smooth):
+        raise InputError(f"{inner!r} cannot be bounded; for curves that only rise or only fall, use monotone.")
+    if isinstance(prior, Smooth) and not is_on_curves:
+        raise InputError(f"{name} is {prior!r}, which is for the curves of Splines(); use those, or another prior.")
+
+
 @dataclass(frozen=True)
 class Model:
     """An immutable description of what to fit. Priors act on the parameters of the scaled problem.
 
     `prior` is on the weights: one prior, or a list with one for each layer. For the first layer it may be a
-    dictionary by column, in which `...` covers the rest. `bias_prior` is on the hidden biases; None follows that
-    layer's `prior`. `intercept_prior` is on the output bias. With no `likelihood`, a target of words or of two values
-    is classes, and any other has Gaussian noise. `impute` fills missing features from the training rows.
+    dictionary by column, in which `...` covers the rest. Left out, it is `Gaussian()`, or `Smooth()` for `Splines`.
+
+    `bias_prior` is on the hidden biases; None follows that layer's `prior`. `intercept_prior` is on the output bias.
+    With no `likelihood`, a target of words or of two values is classes, and any other has Gaussian noise. `impute`
+    fills missing features from the training rows. `monotone` gives 1 for each column that predictions must rise with,
+    and -1 for each that they must fall with.
     """
 
     function: Function = Network()
-    prior: Any = Gaussian()
+    prior: Any = None
     bias_prior: Any = None
     intercept_prior: Prior = Flat()
     likelihood: Any = None
     scaling: str = "standard"
     impute: bool = False
+    monotone: Any = None
 
     def __post_init__(self) -> None:
-        _require("function", self.function, Function, "a Network(...) or a Polynomial(...)")
+        _require("function", self.function, Function, "a Network(...), a Polynomial(...) or Splines(...)")
         _require("intercept_prior", self.intercept_prior, Prior, "a prior, such as Flat()")
         _require("likelihood", self.likelihood, Likelihood | None, "a likelihood, such as GaussianNoise()")
         choice("scaling", self.scaling, SCALINGS)
         _require("impute", self.impute, bool, "True or False")
-        if isinstance(self.prior, Mapping):
-            assign(self, prior=ByColumn.of(self.prior))
+        if self.monotone is not None:
+            assign(self, monotone=Directions(self.monotone) or None)
+        if self.monotone:
+            check_function(self.function)
+        has_curves = isinstance(self.function, Splines)
+        rest = {...: Smooth()} if has_curves else {}
+        if self.prior is None:
+            assign(self, prior=Smooth() if has_curves else Gaussian())
+        elif isinstance(self.prior, Mapping):
+            assign(self, prior=ByColumn.of({**rest, **self.prior}))
         elif isinstance(self.prior, list | tuple) and self.prior and isinstance(self.prior[0], Mapping):
-            assign(self, prior=(ByColumn.of(self.prior[0]), *self.prior[1:]))
+            assign(self, prior=(ByColumn.of({**rest, **self.prior[0]}), *self.prior[1:]))
         n_hidden = len(self.function.hidden)
         for name, n_layers in (("prior", n_hidden + 1), ("bias_prior", n_hidden)):
             given = getattr(self, name)
@@ -64,6 +84,8 @@ class Model:
             for prior in priors:
                 if prior is not None or name == "prior":
                     _require(name, prior, Prior, "a prior, such as Gaussian(sd=1) or L2(0.1)")
+                _check_smooth(name, prior, has_curves and name == "prior")
+        _check_smooth("intercept_prior", self.intercept_prior, False)
 
     def suited_to(self, data: Dataset) -> "Model":
         """With a likelihood, if it named none."""

@@ -6,6 +6,7 @@ from priorreg.priors.flat import Flat
 from priorreg.priors.gaussian import Gaussian
 from priorreg.priors.laplace import Laplace
 from priorreg.priors.scales import HalfCauchy, HalfNormal, LogNormal, ScalePrior
+from priorreg.priors.smooth import Smooth
 from priorreg.priors.strengths import L1, L1L2, L2
 from priorreg.priors.truncated import Truncated
 from priorreg.priors.uniform import Uniform
@@ -24,6 +25,7 @@ __all__ = [
     "LogNormal",
     "Prior",
     "ScalePrior",
+    "Smooth",
     "Truncated",
     "Uniform",
 ]

@@ -13,7 +13,8 @@ from priorreg.arrays import Array
 from priorreg.errors import InputError
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.priors import Prior, ScalePrior
+from priorreg.model.smoothing import strength_range
+from priorreg.priors import Prior, ScalePrior, Smooth
 from priorreg.priors.by_column import ByColumn
 
 #: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
@@ -46,6 +47,8 @@ def _sizes(prior: Any) -> dict[Any, Any]:
     if isinstance(prior, ByColumn):  # the prior on the rest, unless only the named columns have a size
         parts = {...: prior.rest} if prior.rest and _sizes(prior.rest) else prior.entries
         return {key: part for key, part in parts.items() if _sizes(part)}
+    if isinstance(prior, Smooth):
+        return {"strength": prior.strength}
     if not prior.closed_form or not dataclasses.is_dataclass(prior):
         return {}
     fields = {field.name: getattr(prior, field.name) for field in dataclasses.fields(prior)}
@@ -132,6 +135,8 @@ def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tup
         if problem.likelihood.scales_target and problem.likelihood.own_scale
         else spread / 2
     )
+    if ends := strength_range(*(problem.with_priors(model_at(value)) for value in (1.0, 2.0)), noise):
+        return ends
     step = (noise / reach) ** 2 / problem.n_rows
     column, direction = _least_spread(sample, problem.design.is_linear)
     widest = WIDEST * max(spread / column, noise / direction / math.sqrt(problem.n_rows))

@@ -13,6 +13,7 @@ from priorreg.interop.storage.record import Fields, Record
 from priorreg.interop.storage.saved_prior import SavedPrior
 from priorreg.model.design import Design
 from priorreg.model.model import Model
+from priorreg.model.monotone import Directions
 from priorreg.priors.by_column import ByColumn
 from priorreg.results.diagnostics import Diagnostics, Finding
 from priorreg.results.map_fit import MapFit
@@ -67,7 +68,8 @@ MODEL_RECORDS = {
         {1: _basis_from_scaler},
     ),
     "scaler": Record(dict, "x_centre x_scale y_centre y_scale degree power_centre power_scale terms n_features"),
-    "model": Record(Model, "function prior bias_prior intercept_prior likelihood scaling impute"),
+    "model": Record(Model, "function prior bias_prior intercept_prior likelihood scaling impute monotone"),
+    "directions": Record(Directions, "entries"),
     "by_column": Record(ByColumn, "entries rest"),
     "saved_prior": Record(SavedPrior, "name text settings unsaved"),
     **{
