@@ -1,8 +1,7 @@
-"""Additive models: a natural cubic spline in each column, in a basis where its roughness is a sum of squares."""
+"""Additive models: a cubic spline in each column, in a basis where its roughness is a sum of squares."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,31 +17,33 @@ from priorreg.values import assign
 LEAST_VALUES = 5
 #: Values that differ by less than this share of their column's range count as one.
 RESOLUTION = 1e-8
+#: Even knots serve unless one interval holds more than this many times its share of the distinct values.
+CROWDING = 3.0
+
+
+def _spline(knots: Array, coefficients: Array, degree: int = 3) -> Any:
+    from scipy.interpolate import BSpline
+
+    return BSpline(np.pad(knots, degree, "edge"), coefficients, degree)
 
 
 @dataclass(frozen=True, eq=False)
 class Curve(Step):
-    """Natural cubic splines in one column, given by their `values` at the `knots`, shape (knot, term).
+    """Cubic splines in one column, straight beyond the `knots`. `coefficients` has shape (B-spline, term).
 
     `unit` is the length that the column's scaling makes 1. `rises` says that no term ever falls.
     """
 
     column: int
     knots: Array
-    values: Array
+    coefficients: Array
     unit: float
     rises: bool = False
 
-    saved_as = "curve: column knots values unit rises"
+    saved_as = "curve: column knots coefficients unit rises"
 
     def _position(self, x: Array) -> Array:
         return (x - self.knots[0]) / (self.knots[-1] - self.knots[0])
-
-    @cached_property
-    def _spline(self) -> Any:
-        from scipy.interpolate import CubicSpline
-
-        return CubicSpline(self._position(self.knots), self.values, bc_type="natural")
 
     @property
     def length(self) -> float:
@@ -51,21 +52,22 @@ class Curve(Step):
 
     def transform(self, X: Any, xp: Any = np) -> Array:
         position = self._position(X[:, self.column])
-        terms, beyond = self._spline(within := position.clip(0, 1)), position != within
-        terms[beyond] += (position - within)[beyond, None] * self._spline(within[beyond], 1)
+        spline = _spline(self._position(self.knots), self.coefficients)
+        terms, beyond = spline(within := position.clip(0, 1)), position != within
+        terms[beyond] += (position - within)[beyond, None] * spline(within[beyond], 1)
         return terms
 
     def names(self, columns: Sequence[str]) -> Sequence[str]:
-        return [f"{columns[self.column]} bend {term + 1}" for term in range(self.values.shape[1])]
+        return [f"{columns[self.column]} bend {term + 1}" for term in range(self.coefficients.shape[1])]
 
     def sources(self, columns: Sequence[frozenset[int]]) -> Sequence[frozenset[int]]:
-        return [columns[self.column]] * self.values.shape[1]
+        return [columns[self.column]] * self.coefficients.shape[1]
 
 
 def curves_in(step: Step, start: int = 0) -> list[tuple[Array, Curve]]:
     """Each curve of a basis, after the positions of its terms."""
     if isinstance(step, Curve):
-        return [(start + np.arange(step.values.shape[1]), step)]
+        return [(start + np.arange(step.coefficients.shape[1]), step)]
     if isinstance(step, Beside):
         starts = start + np.cumsum([0, *step.widths[:-1]])
         return [found for part, first in zip(step.parts, starts, strict=True) for found in curves_in(part, first)]
@@ -73,45 +75,51 @@ def curves_in(step: Step, start: int = 0) -> list[tuple[Array, Curve]]:
 
 
 def _knots(x: Array, size: int) -> Array:
-    """Evenly spread through the distinct values."""
+    """For `size` B-splines: evenly spaced, or at quantiles of the distinct values if those crowd together."""
     values = np.unique(x)
     values = values[np.diff(values, prepend=-np.inf) > RESOLUTION * np.ptp(values)]
-    if len(values) < LEAST_VALUES:
-        return values[:0]
-    return np.interp(np.linspace(0, len(values) - 1, min(size, len(values))), np.arange(len(values)), values)
+    if len(values) <= size or len(values) < LEAST_VALUES:
+        return values[: len(values) * (len(values) >= LEAST_VALUES)]
+    even = np.linspace(values[0], values[-1], size - 2)
+    counts = np.histogram(values, even)[0]
+    return even if counts.max() <= CROWDING * counts.mean() else np.quantile(values, np.linspace(0, 1, size - 2))
+
+
+def _roughness(at: Array, coefficients: Array) -> Array:
+    """The matrix of ∫f″g″ between splines with these knots. Second derivatives are linear between knots."""
+    second, gaps = _spline(at, coefficients)(at, 2), np.diff(at)[:, None]
+    means, changes = (second[1:] + second[:-1]) / 2, np.diff(second, axis=0)
+    return means.T @ (gaps * means) + changes.T @ (gaps * changes) / 12
 
 
 def _bends(column: int, x: Array, knots: Array, unit: float, weights: Array | None) -> Curve:
     """Demmler and Reinsch's basis: ∫f″² is Σθ², and on these rows the terms are orthogonal, to lines as well."""
-    gaps = np.diff(knots) / unit
-    # For the values γ of f″ at the inner knots, ∫f″² is γᵀRγ, and Rγ holds the changes in the chords' slopes.
-    R = np.diag(gaps[:-1] + gaps[1:]) / 3 + (np.diag(gaps[1:-1], 1) + np.diag(gaps[1:-1], -1)) / 6
-    values = np.pad((gaps[1:, None] * np.linalg.cholesky(R).cumsum(axis=0)).cumsum(axis=0), ((2, 0), (0, 0)))
-    values = np.column_stack([np.ones(len(knots)), (knots - knots[0]) / unit, values])
-    terms = Curve(0, knots, values, unit).transform(x[:, None])
+    at = (knots - knots[0]) / unit
+    hats = _spline(at, np.eye(len(at)), 1).antiderivative(2).c[: len(at) + 2]
+    hats = np.linalg.solve(np.linalg.cholesky(_roughness(at, hats)), hats.T).T
+    line = _spline(at, np.ones(len(at) + 1), 2).antiderivative().c[: len(at) + 2]
+    lines = np.column_stack([np.ones(len(line)), line])
+    terms = Curve(0, knots, np.hstack([lines, hats]), unit).transform(x[:, None])
     root = np.linalg.qr(terms if weights is None else terms * np.sqrt(weights)[:, None], mode="r")
-    values = values[:, 2:] - values[:, :2] @ np.linalg.solve(root[:2, :2], root[:2, 2:])
-    values = values @ np.linalg.svd(root[2:, 2:])[2].T
-    return Curve(column, knots, values * np.where(values[0] < 0, -1, 1), unit)
+    bends = hats - lines @ np.linalg.solve(root[:2, :2], root[:2, 2:])
+    bends = bends @ np.linalg.svd(root[2:, 2:])[2][: len(np.unique(x)) - 2].T  # any more are zero on every row
+    return Curve(column, knots, bends * np.where(bends[0] < 0, -1, 1), unit)
 
 
 def _rising_bends(column: int, x: Array, knots: Array, unit: float, weights: Array | None) -> Curve:
-    """Ramsay's I-splines, made natural: each term rises over a few knots, is level elsewhere, and has ∫f″² = 1."""
-    from scipy.interpolate import BSpline
-
-    at, slopes = (knots - knots[0]) / unit, np.pad(np.eye(len(knots) - 1), ((1, 1), (0, 0)), "edge")
-    slope = BSpline(np.pad(at, 2, "edge"), slopes, 2)
-    left, right = slope(at[:-1], 1), slope(at[1:], 1)
-    values = slope.antiderivative()(at) / np.sqrt(np.diff(at) @ (left**2 + left * right + right**2) / 3)
-    means = np.average(Curve(0, knots, values, unit).transform(x[:, None]), axis=0, weights=weights)
-    return Curve(column, knots, values - means, unit, rises=True)
+    """Ramsay's I-splines: each term rises over a few knots, is level elsewhere, and has ∫f″² = 1."""
+    steps = np.tri(len(knots) + 2, len(knots) + 1, -1)
+    steps /= np.sqrt(np.diag(_roughness((knots - knots[0]) / unit, steps)))
+    means = np.average(Curve(0, knots, steps, unit).transform(x[:, None]), axis=0, weights=weights)
+    return Curve(column, knots, steps - means, unit, rises=True)
 
 
 @dataclass(frozen=True)
 class Splines(Function):
-    """A sum of one curve for each numeric column: a cubic spline with `size` knots, straight beyond the data.
+    """A sum of one curve for each numeric column: `size` cubic B-splines, straight beyond the data.
 
-    A column with fewer than five distinct values, and each level of a text column, is a linear term.
+    A column with no more distinct values than `size` has a knot at each. One with fewer than five, and each level of
+    a text column, is a linear term.
     """
 
     size: int = 10
@@ -119,7 +127,7 @@ class Splines(Function):
     saved_as = "splines: size"
 
     def __post_init__(self) -> None:
-        assign(self, size=count("Splines size", self.size, 3))
+        assign(self, size=count("Splines size", self.size, 4))
 
     def n_inputs(self, n_features: int) -> int:
         """At least: how many curves there are depends on the rows."""
@@ -137,10 +145,10 @@ class Splines(Function):
             for column, knots in enumerate(self.knots(X))
             if len(knots) and np.isfinite(lines.scale[column])
         ]
-        return (Beside((lines, *curves), (X.shape[1], *(curve.values.shape[1] for curve in curves))),)
+        return (Beside((lines, *curves), (X.shape[1], *(curve.coefficients.shape[1] for curve in curves))),)
 
     def describe(self, sizes: tuple[int, ...]) -> str:
-        return f"Additive model of splines with up to {self.size} knots"
+        return f"Additive model with splines of size {self.size}"
 
     @property
     def inputs_name(self) -> str:

@@ -29,7 +29,7 @@ def _function_basis(model: Model, data: Dataset, kept: list[int]) -> Basis:
         X = steps[-1].transform(X)
     if not isinstance(model.function, Splines):
         return Basis((*steps, *model.function.fit_basis(X, model.scaling, data.weights)))
-    _check_size(len(X), sum(max(len(knots) - 1, 1) for knots in model.function.knots(X)))
+    _check_size(len(X), sum(len(knots) + 1 for knots in model.function.knots(X)))
     directions = model.monotone.by_position(data.columns) if model.monotone else {}
     sources = Basis(tuple(steps)).sources([frozenset([column]) for column in range(data.X.shape[1])])
     monotone = [place for place, (column,) in enumerate(sources) if column in directions]
