@@ -100,7 +100,7 @@ def _bends(column: int, x: Array, knots: Array, unit: float, weights: Array | No
     line = _spline(at, np.ones(len(at) + 1), 2).antiderivative().c[: len(at) + 2]
     lines = np.column_stack([np.ones(len(line)), line])
     terms = Curve(0, knots, np.hstack([lines, hats]), unit).transform(x[:, None])
-    root = np.linalg.qr(terms if weights is None else terms * np.sqrt(weights)[:, None], mode="r")
+    root: Any = np.linalg.qr(terms if weights is None else terms * np.sqrt(weights)[:, None], mode="r")
     bends = hats - lines @ np.linalg.solve(root[:2, :2], root[:2, 2:])
     bends = bends @ np.linalg.svd(root[2:, 2:])[2][: len(np.unique(x)) - 2].T  # any more are zero on every row
     return Curve(column, knots, bends * np.where(bends[0] < 0, -1, 1), unit)
@@ -137,11 +137,15 @@ class Splines(Function):
         """Of each column. A linear term has none."""
         return [_knots(x, self.size) for x in X.T]
 
-    def fit_basis(self, X: Array, scaling: str, weights: Array | None, monotone: Collection[int] = ()) -> tuple[Step, ...]:
+    def fit_basis(
+        self, X: Array, scaling: str, weights: Array | None, monotone: Collection[int] = ()
+    ) -> tuple[Step, ...]:
         """Every column's straight line, and then each curve's bends. Those of `monotone` columns all rise."""
         lines = learn_scaling(X, scaling, weights)
         curves = [
-            (_rising_bends if column in monotone else _bends)(column, X[:, column], knots, float(lines.scale[column]), weights)
+            (_rising_bends if column in monotone else _bends)(
+                column, X[:, column], knots, float(lines.scale[column]), weights
+            )
             for column, knots in enumerate(self.knots(X))
             if len(knots) and np.isfinite(lines.scale[column])
         ]

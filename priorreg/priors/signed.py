@@ -10,7 +10,7 @@ from priorreg.errors import InputError
 from priorreg.priors.base import Prior
 from priorreg.priors.shrinkage import Shrinkage
 from priorreg.priors.truncated import Truncated
-from priorreg.values import assign
+from priorreg.values import assign, freeze
 
 
 def _transform(low: Array, high: Array) -> Any:
@@ -70,7 +70,7 @@ def signed(prior: Prior, signs: Array) -> Prior:
     high = np.minimum(prior.support[1], np.where(signs < 0, 0.0, np.inf))
     if (low >= high).any():
         raise InputError(f"monotone needs weights of a sign that {prior!r} rules out; take away the prior's bound.")
-    return Signed(prior, low, high)
+    return Signed(prior, freeze(low), freeze(high))
 
 
 def unsigned(prior: Prior) -> Prior:

@@ -135,7 +135,7 @@ def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tup
         if problem.likelihood.scales_target and problem.likelihood.own_scale
         else spread / 2
     )
-    if ends := strength_range(*(problem.with_priors(model_at(value)) for value in (1.0, 2.0)), noise):
+    if ends := strength_range(problem.with_priors(model_at(1.0)), problem.with_priors(model_at(2.0)), noise):
         return ends
     step = (noise / reach) ** 2 / problem.n_rows
     column, direction = _least_spread(sample, problem.design.is_linear)

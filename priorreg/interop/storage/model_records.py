@@ -15,6 +15,7 @@ from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.model.monotone import Directions
 from priorreg.priors.by_column import ByColumn
+from priorreg.priors.signed import Signed
 from priorreg.results.diagnostics import Diagnostics, Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -70,6 +71,7 @@ MODEL_RECORDS = {
     "scaler": Record(dict, "x_centre x_scale y_centre y_scale degree power_centre power_scale terms n_features"),
     "model": Record(Model, "function prior bias_prior intercept_prior likelihood scaling impute monotone"),
     "directions": Record(Directions, "entries"),
+    "signed": Record(Signed, "prior low high"),
     "by_column": Record(ByColumn, "entries rest"),
     "saved_prior": Record(SavedPrior, "name text settings unsaved"),
     **{
