@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kind",
         choices=("observation", "mean"),
         default="observation",
-        help="an interval for a new target (the default), or for the function; a point fit is one function, so there "
-        "low and high equal its mean",
+        help="an interval for a new target (the default), or for the function or each class's probability; a point fit "
+        "is one function, so there low and high equal its mean",
     )
     add("--drop-missing", action="store_true", help="leave the predictions blank for rows that have a missing value")
     add("--quiet", action="store_true", help="show no progress")
@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
+    from priorreg.comparison.by_row import predict_both, prediction_columns
     from priorreg.interop.tables import write_csv
 
     fraction("--level", args.level)
@@ -41,12 +42,15 @@ def run(args: argparse.Namespace) -> int:
         fits = _fits(result, args.saved)
         design = next(iter(fits.values())).design
         frame = read_file(args.table, args, label_names(design.columns))
-        columns: dict[str, Any] = {}
         with blaming(args.table):
             new = design.new_rows(frame, None, args.drop_missing, _OR_BLANK)
             rows = design.encoded(new.features)
-            for prefix, fit in fits.items():
-                columns |= {prefix + name: values for name, values in _predictions(fit, rows, args).items()}
+            if len(fits) == 2:
+                pair = fits["map_"], fits["posterior_"]
+                columns = dict(predict_both(*pair, getattr(result, "ranges", None), rows, args.level, args.kind).items())
+            else:
+                [(prefix, fit)] = fits.items()
+                columns = {prefix + name: values for name, values in prediction_columns(fit, rows, args.level, args.kind).items()}
     if getattr(result, "kind", type(result).__name__) in ("Sweep", "PriorTable"):
         say(f"note: These predictions are under the best prior, {fits['map_'].given_model.prior!r}.")
     for fit in fits.values():
@@ -54,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
             say("warning: The saved point fit is not a mode; it did not converge.")
         if isinstance(fit, pr.Posterior) and fit.diagnostics.status == "approximate":
             say("warning: The saved posterior is approximate; its chains did not converge.")
-    written = pd.DataFrame(columns, index=new.kept.nonzero()[0])
+    written = pd.DataFrame(columns).set_axis(new.kept.nonzero()[0])
     if new.n_dropped:
         say(f"note: Left blank for missing values: {new.n_dropped:,} of {len(frame):,} rows.")
         labels = {name: object for name, dtype in written.dtypes.items() if dtype.kind != "f"}  # or 1 becomes 1.0
@@ -73,12 +77,3 @@ def _fits(result: Any, path: str) -> dict[str, Any]:
     if any(isinstance(fit, pr.Posterior) and fit.diagnostics.status == "failed" for fit in fits.values()):
         raise FitError(f"The posterior in {path} has no usable draws, so it cannot predict.")
     return {"": result} if result in fits.values() else fits
-
-
-def _predictions(fit: Any, rows: Any, args: argparse.Namespace) -> dict[str, Any]:
-    predicted = fit.predict(rows)
-    if fit.classes is None:
-        low, high = fit.interval(rows, args.level, args.kind)
-        return {"mean": predicted, "low": low, "high": high}
-    chances = {f"p_{label}": column for label, column in zip(fit.classes.tolist(), predicted.T, strict=True)}
-    return {"class": fit.classes[predicted.argmax(axis=1)]} | chances

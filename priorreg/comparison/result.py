@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.comparison.by_row import column_ranges, predict_both
+from priorreg.results.fitted import Fitted
+from priorreg.results.summary import summarise
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
@@ -241,6 +244,24 @@ class Comparison(Reported):
         except InputError:  # a user's own prior, loaded without its class
             return None
         return float((before - after) / problem.loss_per_nat(scales))
+
+    def summary(self, level: float = 0.9, reference: Any = None, exponentiate: bool = False) -> Any:
+        """Both fits' effects, as in `Posterior.summary`. A network's are each input's average over the rows."""
+        fits: list[Fitted] = [self.map_fit] if self.posterior.diagnostics.status == "failed" else [self.map_fit, self.posterior]
+        return summarise(fits, level, reference, exponentiate, self.data)
+
+    @property
+    def ranges(self) -> Array:
+        """Each column's lowest and highest value in training."""
+        return column_ranges(self.data)
+
+    def predict(self, X: Any, level: float = 0.9, kind: str | None = None) -> Any:
+        """A DataFrame of both fits' predictions and intervals, each row's `gap`, and `outside_range`.
+
+        `kind` is as for `Posterior.interval`. Left out, intervals are for a new target or, for classes, for each
+        probability. A row is outside the range if any feature lies beyond those of training, or is a new level.
+        """
+        return predict_both(self.map_fit, self.posterior, self.ranges, X, level, kind)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that the verdict rests on, ready for `json.dumps`."""

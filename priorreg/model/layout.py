@@ -40,6 +40,11 @@ class Learned:
     power: float
     unit: float = 1.0
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """As users see it, where a column is a vector."""
+        return self.index.shape[:1] if self.index.shape[1:] == (1,) else self.index.shape
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -228,7 +233,7 @@ class Layout:
     def learned(self, log_scales: Array) -> dict[str, Array]:
         """By name, behind any leading axes, in users' units."""
         return {
-            name: np.exp(log_scales[..., value.index[:, 0] if value.index.shape[1:] == (1,) else value.index])
+            name: np.exp(log_scales[..., value.index.reshape(value.shape)])
             * value.unit
             for name, value in self.learned_values.items()
         }

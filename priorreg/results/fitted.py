@@ -20,6 +20,7 @@ from priorreg.model.model import Model
 from priorreg.model.new_levels import add_new_effects, new_levels
 from priorreg.priors import ScalePrior
 from priorreg.results.shown import Shown
+from priorreg.results.summary import summarise
 
 #: Rows are predicted in pieces that hold about this many numbers.
 PIECE_CELLS = 2**18
@@ -108,6 +109,16 @@ class Fitted(Shown):
     def intercept(self) -> Any:
         """A linear or polynomial model's intercept, in the original units."""
         return self.design.original_units(self.parameters, self.model.likelihood)[1]
+
+    def summary(self, level: float = 0.9, reference: Any = None, exponentiate: bool = False) -> Any:
+        """A linear or additive model's effects, as a DataFrame by term, in the original units.
+
+        Args:
+            level: Of the interval from "low" to "high".
+            reference: The level that each text column's others are compared with, by column. Left out, the first.
+            exponentiate: Give odds or rate ratios in place of their logarithms.
+        """
+        return summarise([self], level, reference, exponentiate)
 
     @property
     def flat_draws(self) -> Array:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.checks import seed_or_fresh
 from priorreg.data import Dataset
 from priorreg.limits import check_limit
 from priorreg.results.diagnostics import Diagnostics
+from priorreg.results.export import as_datatree
 from priorreg.results.fitted import Fitted
 
 
@@ -51,30 +53,26 @@ class Posterior(Fitted):
         rows = self._storable(self._read(X, y, labelled=True))
         return self._log_densities(rows, lambda values: values).reshape(self.n_chains, self.n_draws, -1)
 
-    def to_datatree(self) -> Any:
-        """The draws as an `xarray.DataTree`, with the variable names of `to_pymc`."""
-        import xarray
+    def simulate(self, X: Any, *, seed: int | None = None) -> Array:
+        """A random target for each row under each draw, shape (chain, draw, row). Classes come as their positions."""
+        rows, seed = self._storable(self._read(X)), seed_or_fresh(seed)
+        rng, draw = np.random.default_rng(seed), self.model.likelihood.draw
+        pieces = [draw(self.given(rows.take(slice(start, start + 64))), rng) for start in range(0, rows.n_rows, 64)]
+        return self.design.unscale_target(np.hstack(pieces)).reshape(self.n_chains, self.n_draws, -1)
 
-        variables = {f"weights_{layer}": values for layer, values in enumerate(self.weights)}
-        if self.design.function.bias:
-            variables |= {f"biases_{layer}": values for layer, values in enumerate(self.biases)}
+    def to_datatree(self, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> Any:
+        """The draws as an `xarray.DataTree`, with the variable names of `to_pymc`.
 
-        def group(arrays: dict[str, Array]) -> Any:
-            named = {
-                name: (("chain", "draw", *(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))), values)
-                for name, values in arrays.items()
-            }
-            dataset = xarray.Dataset(named)
-            return dataset.assign_coords({dim: np.arange(size) for dim, size in dataset.sizes.items()})
+        With rows it also has `log_likelihood`, `observed_data` and `posterior_predictive`, and a linear model's
+        `coefficients` and `intercept`, all in the original units.
+        """
+        return as_datatree(self, None if X is None else self._read(X, y, sample_weight, labelled=True))
 
-        groups = {"posterior": group(variables | self.learned), "sample_stats": group(self.sample_stats)}
-        return xarray.DataTree.from_dict(groups)
-
-    def to_arviz(self) -> Any:
-        """The draws in the container that the installed ArviZ works with."""
+    def to_arviz(self, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> Any:
+        """The same in the container that the installed ArviZ works with."""
         import arviz
 
-        tree = self.to_datatree()
+        tree = self.to_datatree(X, y, sample_weight=sample_weight)
         return arviz.from_datatree(tree) if hasattr(arviz, "from_datatree") else tree
 
     def __repr__(self) -> str:

@@ -7,17 +7,17 @@ import numpy as np
 
 from priorreg.functions import forward
 from priorreg.likelihoods import Given
+from priorreg.model.layout import Learned
+from priorreg.priors import ScalePrior
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors
+from priorreg.results.export import SHARED_INTERCEPTS, variable_name
 
-SHARED_INTERCEPTS = "class_intercepts"
 
-
-def variable_name(problem: Problem, block_name: str) -> str:
-    """The name of a block's free variable. Three or more classes' intercepts are centred afterwards."""
-    shared = problem.shares_intercepts and block_name == list(problem.blocks)[-1]
-    return SHARED_INTERCEPTS if shared else block_name
+def _learned(value: Learned, prior: ScalePrior) -> Any:
+    """A variable in users' units and in the shape of `.learned`, turned into the one that the scaled problem needs."""
+    return prior.to_pymc(value.name, value.shape).reshape(value.index.shape) / value.unit
 
 
 def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
@@ -29,9 +29,7 @@ def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
     for block in problem.blocks.values():
         name, prior, value = variable_name(problem, block.name), block.prior, None
         if block.scales:
-            value = math.prod(
-                priors[each.name].to_pymc(each.name, each.index.shape) / each.unit for each in block.scales
-            )
+            value = math.prod(_learned(each, priors[each.name]) for each in block.scales)
         elif block.is_tied:
             value = problem.likelihood.loss_per_nat(scale)
         else:
@@ -50,31 +48,52 @@ def _parameters(problem: Problem, scale: Any) -> dict[str, Any]:
     return variables
 
 
-def build(problem: Problem) -> Any:
+def _data(problem: Problem) -> tuple[Any, Any, Any]:
+    """The inputs, exposures and targets, from variables that `pm.set_data` can change."""
     import pymc as pm
     import pytensor.tensor as pt
 
-    likelihood, design, rows, own = problem.likelihood, problem.design, problem.rows, problem.own_scale
+    data, design, likelihood = problem.data, problem.design, problem.likelihood
+    X = pm.Data("X", np.nan_to_num(data.X))
+    X.set_value(data.X)  # PyMC refuses missing cells, which the basis fills
+    exposure = None if design.mean_weight is None else pm.Data("sample_weight", data.weights)
+    if design.exposure_feature is not None:
+        exposure = X[:, design.exposure_feature]
+    y = pm.Data("y_observed", data.y.astype(int) if likelihood.has_classes or likelihood.is_discrete else data.y)
+    return design.basis.transform(X, pt), exposure, y
+
+
+def build(problem: Problem, takes_new_rows: bool = False) -> Any:
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    likelihood, design, rows = problem.likelihood, problem.design, problem.rows
     with pm.Model() as model:
+        if takes_new_rows:
+            inputs, exposure, y = _data(problem)
+        else:
+            inputs, exposure, y = pt.as_tensor(problem.X), rows.exposure, problem.data.y
         scale = problem.likelihood_scale(problem.typical_log_scales)
-        if own:
-            scale = problem.scale_priors[own.name].to_pymc(own.name, ()) / own.unit
+        if own := problem.own_scale:
+            scale = _learned(own, problem.scale_priors[own.name])
         variables, layers = _parameters(problem, scale), range(len(design.sizes) - 1)
         weights, biases = ([variables.get(f"{kind}_{k}") for k in layers] for kind in ("weights", "biases"))
-        outputs = forward(design.function.activation, weights, biases, pt.as_tensor(problem.X), pt)
-        given = Given(pt.specify_shape(outputs, (None, design.sizes[-1])), scale, rows.exposure)
+        factor, shift = likelihood.output_units(design.target_centre, design.target_scale)
+        outputs = forward(design.function.activation, weights, biases, inputs, pt) * factor + shift
+        given = Given(pt.specify_shape(outputs, (None, design.sizes[-1])), scale * problem.scale_unit, exposure)
         distribution, arguments = likelihood.to_pymc(given)
-        y = rows.y.astype(int) if likelihood.has_classes or likelihood.is_discrete else rows.y
-        distribution("y", **arguments, observed=y)
+        distribution("y", **arguments, observed=y, shape=(inputs.shape[0],))
         if rows.counts is not None:
             pm.Potential("y_repeats", (rows.counts - 1) @ pm.logp(distribution.dist(**arguments), y))
     return model
 
 
 def to_pymc(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None) -> Any:
-    """An ordinary `pm.Model` of the scaled problem, with variables `weights_0`, `biases_0`, `weights_1`, ...
+    """An ordinary `pm.Model`, with the scaled problem's variables `weights_0`, `biases_0`, `weights_1`, ...
 
+    The observed `y` is in the target's units. `pm.set_data` takes new rows as "X", in their own units and with
+    text as positions among its levels, and new targets as "y_observed".
     A learned noise sd is `noise_sd`, in the target's units, and a learned scale is like `weights_0_scale`.
     A model with no proper posterior is built too, as it still has a mode.
     """
-    return build(bind(model, X, y, sample_weight=sample_weight))
+    return build(bind(model, X, y, sample_weight=sample_weight), takes_new_rows=True)

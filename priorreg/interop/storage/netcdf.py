@@ -22,6 +22,7 @@ from priorreg.interop.storage.codec import RESULTS, Decoder, Encoder
 from priorreg.interop.storage.outcome import Outcome
 from priorreg.interop.storage.record import FORMAT_VERSION
 from priorreg.priors import Prior
+from priorreg.results.export import layer_variables
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.studies.prior_table import PriorTable
@@ -65,12 +66,11 @@ def save(result: Any, path: str | PathLike[str], *, rows: bool = True) -> None:
         raise InputError(f"Cannot save a {type(result).__name__}; call save(result, path) with one of {names}.")
     if not (rows or isinstance(result, MapFit | Posterior | Outcome)):
         fits = [leading_fits(result).get(name) for name in ("map", "posterior")]
-        result = Outcome(type(result).__name__, str(result), result.to_dict(), result.command, *fits)
+        result = Outcome(type(result).__name__, str(result), result.to_dict(), result.command, *fits, getattr(result, "ranges", None))
     encoder, tree = Encoder(), xarray.DataTree()
     if posterior := leading_fits(result).get("posterior"):
         tree = posterior.to_datatree()
-        layers = [f"posterior/{name}" for name in tree["posterior"].data_vars if name not in posterior.learned]
-        encoder.refer(posterior.parameters, sorted(layers, key=_place_in_parameters))
+        encoder.refer(posterior.parameters, [f"posterior/{name}" for name in layer_variables(posterior)])
         for group, arrays in (("posterior", posterior.learned), ("sample_stats", posterior.sample_stats)):
             for name, values in arrays.items():
                 encoder.refer(values, [f"{group}/{name}"])
@@ -118,12 +118,6 @@ def load(path: str | PathLike[str], *, priors: Iterable[type[Prior]] = ()) -> An
         f"{name} has format version {version}, from a newer priorreg; this one reads up to version "
         f"{FORMAT_VERSION}. Upgrade priorreg."
     )
-
-
-def _place_in_parameters(variable: str) -> tuple[int, bool]:
-    """Layer by layer, with the weights before the biases."""
-    kind, _, layer = variable.rpartition("_")
-    return int(layer), kind.endswith("biases")
 
 
 def _seal(file: IO[bytes], size: int) -> bytes:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from priorreg.arrays import Array
+from priorreg.comparison.by_row import predict_both
+from priorreg.results.summary import summarise
 from priorreg.errors import InputError
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -17,6 +20,7 @@ class Outcome:
     Attributes:
         kind: The class of the result, by name.
         map_fit, posterior: The fits that stand for the result, where it had them.
+        ranges: As for a `Comparison`.
     """
 
     kind: str
@@ -25,6 +29,7 @@ class Outcome:
     command: str | None
     map_fit: MapFit | None
     posterior: Posterior | None
+    ranges: Array | None = None
 
     def __str__(self) -> str:
         return self.text
@@ -38,6 +43,19 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         return dict(self.entries)
+
+    def _fits(self) -> tuple[MapFit, Posterior]:
+        if self.map_fit is None or self.posterior is None:
+            raise InputError(f"This {self.kind} singles out no pair of fits.")
+        return self.map_fit, self.posterior
+
+    def predict(self, X: Any, level: float = 0.9, kind: str | None = None) -> Any:
+        """As `Comparison.predict`."""
+        return predict_both(*self._fits(), self.ranges, X, level, kind)
+
+    def summary(self, level: float = 0.9, reference: Any = None, exponentiate: bool = False) -> Any:
+        """As `Comparison.summary`, for a linear or additive model."""
+        return summarise([*self._fits()], level, reference, exponentiate)
 
     def save_report(self, path: Any) -> NoReturn:
         raise InputError(f"This result was saved without its rows, which the report draws; {_KEEP}.")
