@@ -67,3 +67,12 @@ def test_the_multiprocessing_backend_gives_the_same_result():
     with joblib.parallel_config(backend="multiprocessing"):
         apart = compare()
     np.testing.assert_array_equal(apart.rows.gaps, compare().rows.gaps)
+
+
+@pytest.mark.parametrize("name", ["fit_map", "train", "sample_posterior", "compare", "sweep"])
+def test_public_calls_show_progress_unless_told_not_to(name, monkeypatch):
+    started = []
+    monkeypatch.setattr(progress, "_draw", lambda *_: started.append(name))
+    for choice in ({"progress": False}, {}):
+        getattr(pr, name)(pr.Model(pr.Polynomial(1), pr.L2(1)), *pr.datasets.wave(), seed=0, **choice)
+    assert started == [name]

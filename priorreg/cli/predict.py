@@ -47,10 +47,15 @@ def run(args: argparse.Namespace) -> int:
             rows = design.encoded(new.features)
             if len(fits) == 2:
                 pair = fits["map_"], fits["posterior_"]
-                columns = dict(predict_both(*pair, getattr(result, "ranges", None), rows, args.level, args.kind).items())
+                columns = dict(
+                    predict_both(*pair, getattr(result, "ranges", None), rows, args.level, args.kind).items()
+                )
             else:
                 [(prefix, fit)] = fits.items()
-                columns = {prefix + name: values for name, values in prediction_columns(fit, rows, args.level, args.kind).items()}
+                columns = {
+                    prefix + name: values
+                    for name, values in prediction_columns(fit, rows, args.level, args.kind).items()
+                }
     if getattr(result, "kind", type(result).__name__) in ("Sweep", "PriorTable"):
         say(f"note: These predictions are under the best prior, {fits['map_'].given_model.prior!r}.")
     for fit in fits.values():

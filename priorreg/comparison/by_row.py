@@ -26,12 +26,18 @@ def prediction_columns(fit: Fitted, rows: Dataset, level: float, kind: str) -> d
     if fit.classes is None:
         low, high = fit.interval(rows, level, kind)
         return {"mean": predicted, "low": low, "high": high}
-    parts = {"": predicted} | (dict(zip(("_low", "_high"), fit.interval(rows, level, kind), strict=True)) if kind == "mean" else {})
-    chances = {f"p_{label}{end}": part[:, k] for k, label in enumerate(fit.classes.tolist()) for end, part in parts.items()}
+    parts = {"": predicted} | (
+        dict(zip(("_low", "_high"), fit.interval(rows, level, kind), strict=True)) if kind == "mean" else {}
+    )
+    chances = {
+        f"p_{label}{end}": part[:, k] for k, label in enumerate(fit.classes.tolist()) for end, part in parts.items()
+    }
     return {"class": fit.classes[predicted.argmax(axis=1)]} | chances
 
 
-def predict_both(fit: MapFit, posterior: Posterior, ranges: Array | None, X: Any, level: float, kind: str | None) -> Any:
+def predict_both(
+    fit: MapFit, posterior: Posterior, ranges: Array | None, X: Any, level: float, kind: str | None
+) -> Any:
     """As `Comparison.predict`. Without `ranges` there is no column "outside_range"."""
     import pandas as pd
 

@@ -5,7 +5,7 @@ import math
 import platform
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ N_HELD_OUT_DROPPED, ROW_UNIT = ROW_FACTS = "n_held_out_dropped", "row_unit"
 @cache
 def library_versions() -> dict[str, str]:
     libraries = ("priorreg", "numpy", "numba", "nutpie", "pymc")
-    return {"python": platform.python_version()} | {name: version(name) for name in libraries}
+    return {"python": platform.python_version()} | {
+        name: version(name) for name in libraries if any(distributions(name=name))
+    }
 
 
 def changed_options(function: Callable[..., Any], arguments: dict[str, Any], names: str) -> dict[str, Any]:

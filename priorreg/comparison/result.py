@@ -9,8 +9,6 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.by_row import column_ranges, predict_both
-from priorreg.results.fitted import Fitted
-from priorreg.results.summary import summarise
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
@@ -21,9 +19,11 @@ from priorreg.errors import InputError
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.results.diagnostics import Finding
+from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported
+from priorreg.results.summary import summarise
 
 #: Rows dominate when this many or fewer, and no more than this share of those judged, carry half of the gap.
 FEW_ROWS, FEW_SHARE = 5, 0.05
@@ -247,7 +247,9 @@ class Comparison(Reported):
 
     def summary(self, level: float = 0.9, reference: Any = None, exponentiate: bool = False) -> Any:
         """Both fits' effects, as in `Posterior.summary`. A network's are each input's average over the rows."""
-        fits: list[Fitted] = [self.map_fit] if self.posterior.diagnostics.status == "failed" else [self.map_fit, self.posterior]
+        fits: list[Fitted] = (
+            [self.map_fit] if self.posterior.diagnostics.status == "failed" else [self.map_fit, self.posterior]
+        )
         return summarise(fits, level, reference, exponentiate, self.data)
 
     @property

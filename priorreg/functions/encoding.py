@@ -67,7 +67,7 @@ class Indicators(Step):
     def transform(self, X: Any, xp: Any = np) -> Any:
         parts = []
         for position, levels in enumerate(self.levels):
-            part = X[:, position : position + 1]
+            part = X[:, position][:, None]
             if levels is not None and len(codes := self._codes(levels)) < len(levels):
                 part = xp.where(part < 0, 0.5, part)
             elif levels is not None:

@@ -12,6 +12,7 @@ from priorreg.data import Dataset
 from priorreg.data.groups import split_off
 from priorreg.interop.from_sklearn import CHOSEN_ON_THESE_ROWS, fit_if_estimator, from_sklearn
 from priorreg.model.model import Model
+from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit
 
 CHOSEN_AGAIN = "Its settings were chosen by cross-validation, so they are chosen again within each fold."
@@ -48,4 +49,5 @@ def compare(model: Any, X: Any, y: Any = None, **options: Any) -> Comparison:
         notes = tuple(note for note in fit.notes if note != CHOSEN_ON_THESE_ROWS)
         fit = replace(fit, notes=notes + (CHOSEN_AGAIN,) * (options.get("test") is None))
         fit = Tuned(fit, partial(_choose_again, model))
-    return compare_model(fit, X, y, **options)
+    with shown(options.pop("progress", None)) as progress:
+        return compare_model(fit, X, y, progress=progress, **options)

@@ -5,6 +5,7 @@ from typing import Any
 
 from priorreg.data.groups import split_off
 from priorreg.interop.compare import as_fit
+from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit
 from priorreg.studies.compare_priors import compare_priors as compare_priors_of_model
 from priorreg.studies.overfitting import trace_overfitting as trace_model
@@ -25,14 +26,17 @@ def _implied(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:
 
 @wraps(sweep_model, assigned=("__doc__",))
 def sweep(model: Any, X: Any, y: Any = None, **options: Any) -> Sweep:
-    return sweep_model(_implied(model, X, y, options), X, y, **options)
+    with shown(options.pop("progress", None)) as progress:
+        return sweep_model(_implied(model, X, y, options), X, y, progress=progress, **options)
 
 
 @wraps(compare_priors_of_model, assigned=("__doc__",))
 def compare_priors(model: Any, X: Any, y: Any = None, **options: Any) -> PriorTable:
-    return compare_priors_of_model(_implied(model, X, y, options), X, y, **options)
+    with shown(options.pop("progress", None)) as progress:
+        return compare_priors_of_model(_implied(model, X, y, options), X, y, progress=progress, **options)
 
 
 @wraps(trace_model, assigned=("__doc__",))
 def trace_overfitting(model: Any, X: Any, y: Any = None, **options: Any) -> Overfitting:
-    return trace_model(_implied(model, X, y, options), X, y, **options)
+    with shown(options.pop("progress", None)) as progress:
+        return trace_model(_implied(model, X, y, options), X, y, progress=progress, **options)

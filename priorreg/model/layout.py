@@ -233,8 +233,7 @@ class Layout:
     def learned(self, log_scales: Array) -> dict[str, Array]:
         """By name, behind any leading axes, in users' units."""
         return {
-            name: np.exp(log_scales[..., value.index.reshape(value.shape)])
-            * value.unit
+            name: np.exp(log_scales[..., value.index.reshape(value.shape)]) * value.unit
             for name, value in self.learned_values.items()
         }
 

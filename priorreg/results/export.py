@@ -30,7 +30,9 @@ def layer_variables(posterior: "Posterior") -> dict[str, Array]:
 def _group(arrays: dict[str, Array]) -> Any:
     import xarray
 
-    dims = {name: ("chain", "draw", *(f"{name}_dim_{axis}" for axis in range(a.ndim - 2))) for name, a in arrays.items()}
+    dims = {
+        name: ("chain", "draw", *(f"{name}_dim_{axis}" for axis in range(a.ndim - 2))) for name, a in arrays.items()
+    }
     dataset = xarray.Dataset({name: (dims[name], values) for name, values in arrays.items()})
     return dataset.assign_coords({dim: np.arange(size) for dim, size in dataset.sizes.items()})
 
@@ -61,5 +63,7 @@ def as_datatree(posterior: "Posterior", rows: Dataset | None) -> Any:
         simulated = posterior.simulate(rows, seed=posterior.seed).astype(kind)
         groups["log_likelihood"] = _group({"y": posterior.log_likelihood(rows)})
         groups["posterior_predictive"] = _group({"y": simulated})
-        groups["observed_data"] = xarray.Dataset({"y": ("y_dim_0", rows.y.astype(kind))}, {"y_dim_0": np.arange(rows.n_rows)})
+        groups["observed_data"] = xarray.Dataset(
+            {"y": ("y_dim_0", rows.y.astype(kind))}, {"y_dim_0": np.arange(rows.n_rows)}
+        )
     return xarray.DataTree.from_dict(groups)

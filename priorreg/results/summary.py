@@ -34,7 +34,9 @@ def _references(fit: "Fitted", reference: Mapping[str, Any] | None) -> dict[str,
         del found[design.columns.names[column]]
     for name, level in (reference or {}).items():
         if name not in labels:
-            raise InputError(f"reference names {name!r}, which is no column of text. {suggest(str(name), list(labels))}")
+            raise InputError(
+                f"reference names {name!r}, which is no column of text. {suggest(str(name), list(labels))}"
+            )
         if spell(level) not in labels[name]:
             raise InputError(f"reference gives {name!r} the level {level!r}. {suggest(spell(level), labels[name])}")
         found[name] = spell(level)
@@ -53,7 +55,9 @@ def _coefficients(fit: "Fitted", references: dict[str, str]) -> dict[str, Array]
             found[term] = terms[term]
         elif column not in done:
             done.add(column)
-            effects = {level: _with_powers(terms, f"{name}={level}", shape) for level in design.columns.levels[column] or ()}
+            effects = {
+                level: _with_powers(terms, f"{name}={level}", shape) for level in design.columns.levels[column] or ()
+            }
             intercept = intercept + (base := effects.pop(references[name]))
             found |= {f"{name}={level}": effect - base for level, effect in effects.items()}
     return found | ({INTERCEPT: intercept} if design.function.bias or intercept.any() else {})
@@ -70,7 +74,10 @@ def _with_powers(terms: dict[str, Array], name: str, shape: tuple[int, int]) -> 
 def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -> dict[str, Array]:
     """Over a sample of the rows: each number's slope, and each level's contrast. Each has shape (draw, output)."""
     design, columns = fit.design, fit.design.columns
-    n_terms = sum(len(levels) if name in references and levels else 2 for name, levels in zip(columns.names, columns.levels, strict=True))
+    n_terms = sum(
+        len(levels) if name in references and levels else 2
+        for name, levels in zip(columns.names, columns.levels, strict=True)
+    )
     rows = data.take(np.random.default_rng(0).permutation(data.n_rows)[: max(20, AVERAGED_ROWS // n_terms)])
     draws = slice(None, None, max(1, len(fit.flat_draws) // AVERAGED_DRAWS))
     factor = fit.model.likelihood.output_units(design.target_centre, design.target_scale)[0]
@@ -80,12 +87,20 @@ def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -
         X[:, column] = values
         return np.average(fit.given(design.encoded(X), draws).outputs, axis=1, weights=rows.weights) * factor
 
-    found = {}
+    found: dict[str, Array] = {}
     for column, (name, levels) in enumerate(zip(columns.names, columns.levels, strict=True)):
         if levels and name in references:
             base = mean_at(column, levels.index(references[name]))
-            found |= {f"{name}={level}": mean_at(column, code) - base for code, level in enumerate(levels) if level != references[name]}
-        elif not levels and column != design.exposure_feature and len(seen := np.unique(data.X[~np.isnan(data.X[:, column]), column])) > 1:
+            found |= {
+                f"{name}={level}": mean_at(column, code) - base
+                for code, level in enumerate(levels)
+                if level != references[name]
+            }
+        elif (
+            not levels
+            and column != design.exposure_feature
+            and len(seen := np.unique(data.X[~np.isnan(data.X[:, column]), column])) > 1
+        ):
             here, step = np.nan_to_num(rows.X[:, column], nan=seen.mean()), 0.01 * seen.std()
             low, high = seen if len(seen) == 2 else (here - step, here + step)
             found[name] = (mean_at(column, high) - mean_at(column, low)) / np.mean(high - low)
@@ -93,7 +108,7 @@ def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -
 
 
 def effects(fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dataset | None = None) -> dict[str, Array]:
-    """Draws of each effect on the function's output, by name. A function with no coefficients needs rows to average over.
+    """Draws of each effect on the function's output, by name. A network needs rows to average over.
 
     With three or more classes each is an effect on the log odds of one class against the reference class.
     """
@@ -101,7 +116,9 @@ def effects(fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dat
     if design.is_linear:
         found = _coefficients(fit, references)
     elif data is None:
-        raise InputError("A network has no coefficients; the summary of a `Comparison` has each input's average effect.")
+        raise InputError(
+            "A network has no coefficients; the summary of a `Comparison` has each input's average effect."
+        )
     else:
         found = _average_effects(fit, references, data)
     names, contrasts = fit.model.likelihood.output_names(design.classes), np.eye(design.sizes[-1])
@@ -113,11 +130,19 @@ def effects(fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dat
             contrasts = np.delete(contrasts - contrasts[base], base, axis=0)
             del names[base]
     suffixes = [f" [{name}]" * (design.sizes[-1] > 1) for name in names]
-    return {term + suffix: values @ row for term, values in found.items() for suffix, row in zip(suffixes, contrasts, strict=True)}
+    return {
+        term + suffix: values @ row
+        for term, values in found.items()
+        for suffix, row in zip(suffixes, contrasts, strict=True)
+    }
 
 
 def summarise(
-    fits: "list[Fitted]", level: float, reference: Mapping[str, Any] | None, exponentiate: bool, data: Dataset | None = None
+    fits: "list[Fitted]",
+    level: float,
+    reference: Mapping[str, Any] | None,
+    exponentiate: bool,
+    data: Dataset | None = None,
 ) -> Any:
     """A DataFrame by term, with "map" for a point fit, and "mean", "sd", "low", "high" and "p_positive" for draws."""
     import pandas as pd

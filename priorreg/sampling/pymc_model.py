@@ -8,10 +8,10 @@ import numpy as np
 from priorreg.functions import forward
 from priorreg.likelihoods import Given
 from priorreg.model.layout import Learned
-from priorreg.priors import ScalePrior
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import anchors
+from priorreg.priors import ScalePrior
 from priorreg.results.export import SHARED_INTERCEPTS, variable_name
 
 

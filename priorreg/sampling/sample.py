@@ -3,16 +3,17 @@
 import dataclasses
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from priorreg.checks import function_or_none, seed_or_fresh
+from priorreg.checks import seed_or_fresh
 from priorreg.errors import ConvergenceWarning
 from priorreg.jobs import Progress, one_blas_thread
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import without_anchored
+from priorreg.progress import shown
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.arrival import Arrival
@@ -147,7 +148,7 @@ def sample_posterior(
     n_jobs: int | None = -1,
     sample_weight: Any = None,
     drop_missing: bool = False,
-    progress: Progress | None = None,
+    progress: Progress | Literal[False] | None = None,
 ) -> Posterior:
     """Draw from the posterior of the model.
 
@@ -161,10 +162,12 @@ def sample_posterior(
         n_jobs: How many cores to use. It never changes the result.
         sample_weight: What each row's loss is multiplied by.
         drop_missing: Leave out rows with missing values, which are otherwise an error.
-        progress: Called with a description of the stage and the share of it that is done.
+        progress: Called with a description of the stage and the share of it that is done. Left out, long work
+            is shown on standard error; False shows nothing.
     """
     settings = Settings(chains, draws, tune, backend, budget, target_accept, max_depth, n_jobs)
     problem, seed = bind(model, X, y, drop_missing, sample_weight), seed_or_fresh(seed)
-    function_or_none("progress", progress)
     settings.check(problem)
-    return warn_if_unconverged(draw_posterior(problem, settings, seed, progress))
+    with shown(progress) as progress:
+        posterior = draw_posterior(problem, settings, seed, progress)
+    return warn_if_unconverged(posterior)

@@ -1,7 +1,7 @@
 """`train`: plain gradient descent on the penalised loss, one visible step at a time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from priorreg.checks import choice, count, fraction, function_or_none, positive,
 from priorreg.jobs import Progress, one_blas_thread, stop_if_abandoned
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
+from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Ascent
 from priorreg.training.assess import TOLERANCE, record_fit, warn_if_unconverged
@@ -129,7 +130,7 @@ def train(
     seed: int | None = None,
     sample_weight: Any = None,
     drop_missing: bool = False,
-    progress: Progress | None = None,
+    progress: Progress | Literal[False] | None = None,
 ) -> MapFit:
     """Gradient descent on (summed loss + penalty) / rows. The penalty enters through its proximal step.
 
@@ -153,21 +154,22 @@ def train(
         return (called_off := bool(callback and callback(state)))
 
     function_or_none("callback", callback)
-    fit = descend_problem(
-        bind(model, X, y, drop_missing, sample_weight),
-        seed_or_fresh(seed),
-        method=method,
-        steps=steps,
-        step_size=step_size,
-        momentum=momentum,
-        batch_size=batch_size,
-        schedule=schedule,
-        callback=callback and watch,
-        validation=validation,
-        patience=patience,
-        record_every=record_every,
-        start=start,
-        drop_missing=drop_missing,
-        progress=progress,
-    )
+    with shown(progress) as progress:
+        fit = descend_problem(
+            bind(model, X, y, drop_missing, sample_weight),
+            seed_or_fresh(seed),
+            method=method,
+            steps=steps,
+            step_size=step_size,
+            momentum=momentum,
+            batch_size=batch_size,
+            schedule=schedule,
+            callback=callback and watch,
+            validation=validation,
+            patience=patience,
+            record_every=record_every,
+            start=start,
+            drop_missing=drop_missing,
+            progress=progress,
+        )
     return fit if called_off or patience is not None else warn_if_unconverged(fit)

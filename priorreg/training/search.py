@@ -2,16 +2,17 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.checks import count, function_or_none, positive, seed_or_fresh
+from priorreg.checks import count, positive, seed_or_fresh
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, check_n_jobs, one_blas_thread, run_jobs
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
+from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Point
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
@@ -115,7 +116,7 @@ def fit_map(
     n_jobs: int | None = -1,
     sample_weight: Any = None,
     drop_missing: bool = False,
-    progress: Progress | None = None,
+    progress: Progress | Literal[False] | None = None,
 ) -> MapFit:
     """Find the best mode of the posterior: the penalised fit.
 
@@ -126,18 +127,19 @@ def fit_map(
         n_jobs: How many cores to use. It never changes the result.
         sample_weight: What each row's loss is multiplied by.
         drop_missing: Leave out rows with missing values, which are otherwise an error.
-        progress: Called with a description of the stage and the share of it that is done.
+        progress: Called with a description of the stage and the share of it that is done. Left out, long work
+            is shown on standard error; False shows nothing.
     """
     problem = bind(model, X, y, drop_missing, sample_weight)
     check_n_jobs(n_jobs)
-    function_or_none("progress", progress)
-    fit = find_mode(
-        problem,
-        seed_or_fresh(seed),
-        starts=None if starts is None else count("starts", starts),
-        start=None if start is None else start_from(problem, start),
-        budget=positive("budget", budget),
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    with shown(progress) as progress:
+        fit = find_mode(
+            problem,
+            seed_or_fresh(seed),
+            starts=None if starts is None else count("starts", starts),
+            start=None if start is None else start_from(problem, start),
+            budget=positive("budget", budget),
+            n_jobs=n_jobs,
+            progress=progress,
+        )
     return warn_if_unconverged(fit)

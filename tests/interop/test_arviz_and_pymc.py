@@ -15,21 +15,32 @@ Y = 100 + 20 * X.dose + 10 * RNG.normal(size=60)
 CLASSES = RNG.choice(3, 60, p=[0.7, 0.2, 0.1])
 CASES = {
     "polynomial": (pr.Model(pr.Polynomial(2), pr.L2(1)), Y),
-    "three classes": (pr.Model(LINE, pr.Gaussian(1), intercept_prior=pr.Gaussian(3), likelihood=pr.Categorical()), CLASSES),
+    "three classes": (
+        pr.Model(LINE, pr.Gaussian(1), intercept_prior=pr.Gaussian(3), likelihood=pr.Categorical()),
+        CLASSES,
+    ),
     "random intercept": (pr.Model(LINE, {"site": pr.Gaussian()}, likelihood=pr.Poisson("years")), RNG.poisson(X.years)),
     "varying noise": (pr.Model(pr.Network((2,)), pr.Gaussian(per_input=True), likelihood=pr.VaryingNoise()), Y),
 }
 
 
 def test_arviz_summarises_scores_and_compares_in_the_targets_units():
-    fits = {name: pr.sample_posterior(pr.Model(LINE, pr.L2(k)), X, Y, seed=0) for name, k in (("mild", 0.1), ("harsh", 500))}
+    fits = {
+        name: pr.sample_posterior(pr.Model(LINE, pr.L2(k)), X, Y, seed=0) for name, k in (("mild", 0.1), ("harsh", 500))
+    }
     trees = {name: fit.to_arviz(X, Y) for name, fit in fits.items()}
-    assert float(az.summary(trees["mild"], var_names="coefficients").loc["coefficients[dose]", "mean"]) == pytest.approx(20, abs=2)
+    assert float(
+        az.summary(trees["mild"], var_names="coefficients").loc["coefficients[dose]", "mean"]
+    ) == pytest.approx(20, abs=2)
     loo = az.loo(trees["mild"])
-    assert (loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo) == pytest.approx(-60 * stats.norm(scale=10).entropy(), abs=12)
+    assert (loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo) == pytest.approx(
+        -60 * stats.norm(scale=10).entropy(), abs=12
+    )
     assert az.compare(trees).index[0] == "mild"
     np.testing.assert_array_equal(trees["mild"].observed_data["y"], Y)
-    assert float((trees["mild"].posterior_predictive["y"] - trees["mild"].observed_data["y"]).std()) == pytest.approx(14, rel=0.25)
+    assert float((trees["mild"].posterior_predictive["y"] - trees["mild"].observed_data["y"]).std()) == pytest.approx(
+        14, rel=0.25
+    )
     if hasattr(az, "plot_ppc"):
         assert len(az.plot_ppc(trees["mild"], num_pp_samples=5).lines) > 5
     else:

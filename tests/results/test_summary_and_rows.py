@@ -16,7 +16,9 @@ Y = 2 * X.dose + X.site.map({"a": 0, "b": 3, "c": -1}) + (X.sex == "m") + RNG.no
 
 @pytest.fixture(scope="module")
 def result():
-    return pr.compare(pr.Model(LINE, pr.Gaussian(100), likelihood=pr.GaussianNoise(1)), X, Y, test=(X[:9], None), seed=0)
+    return pr.compare(
+        pr.Model(LINE, pr.Gaussian(100), likelihood=pr.GaussianNoise(1)), X, Y, test=(X[:9], None), seed=0
+    )
 
 
 def test_contrasts_match_least_squares_with_that_reference_left_out(result):
@@ -43,7 +45,9 @@ def test_poor_health_has_the_interval_of_its_contrast(data_dir):
 
 def test_three_classes_give_log_odds_against_one_of_them():
     grade = pd.qcut(Y + 5 * RNG.logistic(size=90), 3, labels=False).rename("grade")
-    table = pr.fit_map(pr.Model(LINE, pr.L2(1), likelihood=pr.Categorical(), scaling="none"), X[["dose"]], grade).summary(reference={"grade": 1})
+    table = pr.fit_map(
+        pr.Model(LINE, pr.L2(1), likelihood=pr.Categorical(), scaling="none"), X[["dose"]], grade
+    ).summary(reference={"grade": 1})
     slopes = LogisticRegression(tol=1e-10, max_iter=1000).fit(X[["dose"]], grade).coef_[:, 0]
     np.testing.assert_allclose(table["map"][["dose [0]", "dose [2]"]], slopes[[0, 2]] - slopes[1], atol=1e-4)
 
@@ -51,7 +55,9 @@ def test_three_classes_give_log_odds_against_one_of_them():
 def test_a_networks_average_effects_are_the_slopes_and_contrasts_of_its_predictions():
     result = pr.compare(pr.Model(pr.Network((3,)), pr.L2(0.1)), X, Y, test=(X[:9], None), draws=50, budget=0.1, seed=0)
     table, predict = result.summary(), result.map_fit.predict
-    assert table["map"]["dose"] == pytest.approx(np.mean(predict(X.assign(dose=X.dose + 1e-4)) - predict(X)) / 1e-4, rel=1e-3)
+    assert table["map"]["dose"] == pytest.approx(
+        np.mean(predict(X.assign(dose=X.dose + 1e-4)) - predict(X)) / 1e-4, rel=1e-3
+    )
     assert table["map"]["site=b"] == pytest.approx(np.mean(predict(X.assign(site="b")) - predict(X.assign(site="a"))))
     assert table.low["dose"] < 2 < table.high["dose"]
 
@@ -72,4 +78,6 @@ def test_new_rows_get_both_fits_their_gap_and_a_range_check_even_after_loading(r
 def test_classes_get_the_interval_of_each_risk():
     result = pr.compare(pr.Model(LINE, pr.L2(1)), X, Y > 10, test=(X[:9], None), draws=100, seed=0)
     table, risks = result.predict(X[:4]), result.posterior.draws(X[:4])[..., 1]
-    np.testing.assert_allclose(table[["posterior_p_True_low", "posterior_p_True_high"]].T, np.quantile(risks, [0.05, 0.95], (0, 1)))
+    np.testing.assert_allclose(
+        table[["posterior_p_True_low", "posterior_p_True_high"]].T, np.quantile(risks, [0.05, 0.95], (0, 1))
+    )

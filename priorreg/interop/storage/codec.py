@@ -21,7 +21,9 @@ from priorreg.interop.storage.record import Record
 from priorreg.interop.storage.result_records import RESULT_RECORDS
 from priorreg.interop.storage.saved_prior import SavedPrior, class_name
 
-RECORDS = MODEL_RECORDS | RESULT_RECORDS | {"outcome": Record(Outcome, "kind text entries command map_fit posterior ranges")}
+RECORDS = (
+    MODEL_RECORDS | RESULT_RECORDS | {"outcome": Record(Outcome, "kind text entries command map_fit posterior ranges")}
+)
 RESULTS = tuple(
     RECORDS[tag].kind
     for tag in ["map_fit", "posterior", "comparison", "sweep", "prior_table", "overfitting", "outcome"]

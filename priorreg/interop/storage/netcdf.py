@@ -65,8 +65,16 @@ def save(result: Any, path: str | PathLike[str], *, rows: bool = True) -> None:
         names = ", ".join(kind.__name__ for kind in RESULTS)
         raise InputError(f"Cannot save a {type(result).__name__}; call save(result, path) with one of {names}.")
     if not (rows or isinstance(result, MapFit | Posterior | Outcome)):
-        fits = [leading_fits(result).get(name) for name in ("map", "posterior")]
-        result = Outcome(type(result).__name__, str(result), result.to_dict(), result.command, *fits, getattr(result, "ranges", None))
+        fit, draws = map(leading_fits(result).get, ("map", "posterior"))
+        result = Outcome(
+            type(result).__name__,
+            str(result),
+            result.to_dict(),
+            result.command,
+            fit,
+            draws,
+            getattr(result, "ranges", None),
+        )
     encoder, tree = Encoder(), xarray.DataTree()
     if posterior := leading_fits(result).get("posterior"):
         tree = posterior.to_datatree()

@@ -5,10 +5,10 @@ from typing import Any, NoReturn
 
 from priorreg.arrays import Array
 from priorreg.comparison.by_row import predict_both
-from priorreg.results.summary import summarise
 from priorreg.errors import InputError
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.results.summary import summarise
 
 _KEEP = "save it with --keep-rows, or from Python with rows=True"
 
