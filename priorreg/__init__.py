@@ -33,6 +33,7 @@ _NAMES = {
     "interop.compare": "compare",
     "interop.studies": "compare_priors sweep trace_overfitting",
     "interop.from_sklearn": "from_sklearn",
+    "interop.attach": "attach",
     "interop.torch": "from_torch",
     "estimators": "PriorClassifier PriorRegressor",
     "comparison.prior_checks": "check_prior",

@@ -68,12 +68,13 @@ def as_dataset(
     sample_weight: Any = None,
     impute: bool = False,
     identifiers: Collection[str] = (),
+    columns: Columns | None = None,
 ) -> Dataset:
     """Check and encode training data. With `classes`, `y` holds labels and not measurements.
 
     With `classes` None it holds labels if it has words, or just two values. A row whose `sample_weight` is zero is
     left out, as if it had not been given. `impute` keeps missing features for a model to fill, and `identifiers`
-    names text columns that may have any number of levels.
+    names text columns that may have any number of levels. `columns` says how to read X, in place of its cells.
     """
     if isinstance(X, Dataset):
         if sample_weight is None:
@@ -86,7 +87,11 @@ def as_dataset(
     weights = None if sample_weight is None else read_weights(sample_weight, table.n_rows)
     check_alignment(table.index, sample_weight.index if hasattr(sample_weight, "iloc") else None)
     faults, targets, labels = Faults(), np.zeros(table.n_rows), None
-    columns, values = learn_columns(table, faults, identifiers)
+    known = columns is not None
+    if columns is not None:
+        values = replace(columns, declared=()).read(X)[0]
+    else:
+        columns, values = learn_columns(table, faults, identifiers)
     with faults.noting():
         targets, labels = learn_target(target, classes)
     row_labels = np.arange(table.n_rows) if table.index is None else table.index.to_numpy()
@@ -101,7 +106,7 @@ def as_dataset(
         weights = weights[kept]
     if not kept.all():
         targets, row_labels = targets[kept], row_labels[kept]
-        columns, values = _without_unused_levels(columns, values[kept])
+        columns, values = (columns, values[kept]) if known else _without_unused_levels(columns, values[kept])
         if labels is not None:
             used, codes = np.unique(targets, return_inverse=True)
             labels, targets = labels[used.astype(int)], codes.astype(np.float64)

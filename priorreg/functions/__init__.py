@@ -6,13 +6,16 @@ from priorreg.functions.encoding import Impute, Indicators
 from priorreg.functions.monomials import Monomials
 from priorreg.functions.network import Network
 from priorreg.functions.polynomial import Polynomial
+from priorreg.functions.preprocessing import Cells, Preprocessed, Preprocessing, TargetTransform
 from priorreg.functions.splines import Curve, Splines
 from priorreg.functions.terms import Terms
+from priorreg.functions.transformer import Transformer
 
 __all__ = [
     "Affine",
     "Basis",
     "Beside",
+    "Cells",
     "Curve",
     "Function",
     "Impute",
@@ -20,8 +23,12 @@ __all__ = [
     "Monomials",
     "Network",
     "Polynomial",
+    "Preprocessed",
+    "Preprocessing",
     "Select",
     "Splines",
+    "TargetTransform",
     "Terms",
+    "Transformer",
     "forward",
 ]

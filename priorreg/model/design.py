@@ -14,8 +14,9 @@ from priorreg.data.dataset import check_alignment
 from priorreg.data.new_rows import NewRows, read_new_rows
 from priorreg.data.weights import read_weights
 from priorreg.errors import InputError
-from priorreg.functions import Function, forward
+from priorreg.functions import Function, Preprocessed, Preprocessing, TargetTransform, forward
 from priorreg.functions.basis import Basis
+from priorreg.functions.preprocessing import as_terms
 from priorreg.functions.scaling import learn_scaling
 from priorreg.likelihoods import Likelihood
 from priorreg.limits import check_limit
@@ -62,11 +63,16 @@ class Design:
         exposure = find_exposure(likelihood, columns)
         own = {columns.position(key, "prior"): prior for key, prior in model.column_priors.items()}
         random = tuple(column for column in sorted(own) if columns.levels[column] and own[column].is_random_effect)
-        basis = learn_basis(model, data, exposure, random)
+        if isinstance(function, Preprocessed):  # its steps fill and encode the columns themselves
+            steps, random = function.steps_for(data), ()
+            basis = Basis((steps, *learn_basis(replace(model, impute=False), as_terms(steps, data), None, ()).steps))
+        else:
+            basis = learn_basis(model, data, exposure, random)
         sizes = (basis.transform(data.X[:1]).shape[1], *function.hidden, len(likelihood.output_names(data.classes)))
         check_limit("parameters", sum((i + 1) * o for i, o in pairwise(sizes)), "use a smaller network")
         scaling = model.scaling if likelihood.scales_target else "none"
-        target = learn_scaling(data.y[:, None], scaling, weights, ROBUST_TARGET_RANGE)
+        y = transform.forward(data.y) if (transform := getattr(function, "target", None)) else data.y
+        target = learn_scaling(y[:, None], scaling, weights, ROBUST_TARGET_RANGE)
         if scaling != "none" and (np.isinf(target.scale) or not np.ptp(data.y)):
             raise InputError("The target is constant on the training rows, so there is nothing to fit.")
         mean_weight = float(weights.mean()) if weights is not None and likelihood.is_quadratic else None
@@ -107,7 +113,9 @@ class Design:
 
     def encoded(self, features: Array, y: Array | None = None) -> Dataset:
         """Rows that are already checked numbers, in a form that a fit's methods take in place of X and y."""
-        targets = np.zeros(len(features)) if y is None else y
+        targets = (
+            np.full(len(features), self.target_transform.typical if self.target_transform else 0.0) if y is None else y
+        )
         return Dataset(features, targets, self.columns, self.target, self.classes, np.arange(len(features)))
 
     def new_rows(
@@ -158,13 +166,27 @@ class Design:
 
     def rows(self, data: Dataset) -> Rows:
         counts = data.weights if self.mean_weight is None else None
-        return Rows(self.basis.transform(data.X), self.scale_target(data.y), self.exposure(data), data.weights, counts)
+        first, *rest = self.basis.steps
+        terms = first.training_terms(data) if isinstance(first, Preprocessing) else first.transform(data.X)
+        return Rows(
+            Basis(tuple(rest)).transform(terms), self.scale_target(data.y), self.exposure(data), data.weights, counts
+        )
+
+    @property
+    def target_transform(self) -> TargetTransform | None:
+        return self.function.target if isinstance(self.function, Preprocessed) else None
 
     def scale_target(self, y: Array) -> Array:
+        y = self.target_transform.forward(y) if self.target_transform else y
         return (y - self.target_centre) / self.target_scale
 
+    def log_target_slope(self, y: Array) -> Any:
+        """What turns a log density of the scaled target into one in the target's own units."""
+        return (self.target_transform.log_slope(y) if self.target_transform else 0.0) - np.log(self.target_scale)
+
     def unscale_target(self, y: Array) -> Array:
-        return y * self.target_scale + self.target_centre
+        y = y * self.target_scale + self.target_centre
+        return self.target_transform.backward(y) if self.target_transform else y
 
     def unpack(self, parameters: Array) -> tuple[list[Array], list[Array]]:
         """Views of the weights (..., in, out) and biases (..., out). Absent biases are zeros."""

@@ -9,7 +9,7 @@ from priorreg.checks import choice
 from priorreg.data import Dataset, as_dataset
 from priorreg.data.names import tidy_text
 from priorreg.errors import InputError
-from priorreg.functions import Function, Network, Splines
+from priorreg.functions import Function, Network, Preprocessed, Splines
 from priorreg.functions.scaling import SCALINGS
 from priorreg.likelihoods import Categorical, GaussianNoise, Likelihood
 from priorreg.model.monotone import Directions, check_function
@@ -60,6 +60,8 @@ class Model:
         _require("impute", self.impute, bool, "True or False")
         if self.monotone is not None:
             assign(self, monotone=Directions(self.monotone) or None)
+        if self.monotone and isinstance(self.function, Preprocessed):
+            raise InputError("A pipeline's steps need not keep a column's order, so the model cannot be monotone.")
         if self.monotone:
             check_function(self.function)
         has_curves = isinstance(self.function, Splines)
@@ -133,6 +135,7 @@ def dataset_for(model: Model, X: Any, y: Any, drop_missing: bool = False, sample
         sample_weight=sample_weight,
         impute=model.impute,
         identifiers=named,
+        columns=model.function.steps.cells.columns if isinstance(model.function, Preprocessed) else None,
     )
     if classes is not None and (data.classes is not None) != classes:
         raise InputError(f"The table's target was read for another likelihood than {model.likelihood!r}.")

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model as lm
 from sklearn import preprocessing as pre
-from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -297,8 +296,6 @@ class Clipped(lm.Ridge):
         (lm.TweedieRegressor(power=0), 0, "power=0"),
         (lm.LogisticRegressionCV(cv=2, refit=False), 2, "average"),
         (GridSearchCV(lm.Ridge(), {"alpha": [1]}, cv=2, refit=False), 0, "refit=False"),
-        (make_pipeline(PCA(2), lm.Ridge()), 0, "PCA step"),
-        (make_pipeline(pre.MinMaxScaler(clip=True), lm.Ridge()), 0, "clip"),
         (Clipped(), 0, "predicts something else"),
     ],
 )
