@@ -124,12 +124,12 @@ def unfitted(estimator: Any) -> Any:
 @contextmanager
 def repeatable() -> Iterator[None]:
     """Steps that were given no seed draw from NumPy's global state, which is fixed here and put back afterwards."""
-    state = np.random.get_state()
-    np.random.seed(0)
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(0)  # noqa: NPY002
     try:
         yield
     finally:
-        np.random.set_state(state)
+        np.random.set_state(state)  # noqa: NPY002
 
 
 class Transformer:

@@ -33,6 +33,7 @@ CHECKED_ROWS = 200
 CHOSEN_ON_THESE_ROWS = (
     "Its settings were chosen by cross-validation on these rows, so scores on folds flatter both fits a little."
 )
+OF_ITS_TERMS = "Coefficients are those of the pipeline's terms, after any scaling that it does."
 REFITTED = "The pipeline's steps may learn from the target, so they are fitted again within each fold."
 CROSS_FITTED = (
     "A TargetEncoder shuffles the rows that it encodes for training. Unless it was seeded that shuffle is lost, and "
@@ -55,6 +56,14 @@ def _class_order(estimator: Any, data: Dataset) -> Array:
     raise InputError(
         f"y has the classes {listing(ours.tolist())}, and the estimator {listing(theirs.tolist())}; {SAME_ROWS}."
     )
+
+
+def _as_weighted(final: Any, data: Dataset, y: Any, sample_weight: Any) -> tuple[Dataset, int]:
+    """The rows with any class weights, and how many others the estimator saw with a weight of zero."""
+    weightless = [] if sample_weight is None else np.ravel(y)[np.broadcast_to(sample_weight, len(y)) == 0]
+    if data.classes is not None:
+        data = with_class_weights(final, data, _class_order(final, data), weightless)
+    return data, len(weightless)
 
 
 def _behind(parts: Parts, rows: Reading, model: Model) -> Model:
@@ -89,6 +98,7 @@ def _check_predictions(parts: Parts, fit: MapFit, rows: Reading, order: Array | 
 def _pipeline_notes(parts: Parts, model: Model) -> tuple[str, ...]:
     notes = [CHOSEN_ON_THESE_ROWS] * (parts.searched or kind_of(parts.steps[-1]).endswith("CV"))
     if isinstance(function := model.function, Preprocessed):
+        notes += [OF_ITS_TERMS] * bool(function.steps.transformer.description and not function.hidden)
         notes += [REFITTED] * bool(function.steps.digest) + [TRANSFORMED_TARGET] * bool(function.target)
     return tuple(notes)
 
@@ -184,10 +194,21 @@ def from_sklearn(
     rows = read_for(parts, X, y, exposure, **options)
     if isinstance(X, Dataset):  # its weights are final
         return _of_their_estimator(parts, rows, 0, noise_sd)
-    weightless = [] if sample_weight is None else np.ravel(y)[np.broadcast_to(sample_weight, len(y)) == 0]
-    if rows.data.classes is not None:
-        rows = rows._replace(data=with_class_weights(final, rows.data, _class_order(final, rows.data), weightless))
-    return _of_their_estimator(parts, rows, len(weightless), noise_sd)
+    data, n_weightless = _as_weighted(final, rows.data, y, sample_weight)
+    return _of_their_estimator(parts, rows._replace(data=data), n_weightless, noise_sd)
+
+
+def row_weights(estimator: Any, X: Any, y: Any, drop_missing: bool, sample_weight: Any) -> Any:
+    """`sample_weight` times the estimator's class weights, for each row of X."""
+    parts = take_apart(estimator)
+    if getattr(parts.steps[-1], "class_weight", None) is None or isinstance(X, Dataset):
+        return sample_weight
+    data = read_for(parts, X, y, None, drop_missing=drop_missing, sample_weight=sample_weight).data
+    weights = np.full(len(y), 1.0 if sample_weight is None else sample_weight, float)
+    weights[slice(None) if data.kept is None else data.kept] = _as_weighted(parts.steps[-1], data, y, sample_weight)[
+        0
+    ].weights
+    return weights
 
 
 def _weight_argument(estimator: Any) -> str:

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import priorreg as pr
+from priorreg.interop.from_sklearn import row_weights as weights_of_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
@@ -274,6 +275,8 @@ def test_weighted_fits_and_counts_are_modes(estimator, n_classes, row_weights):
     fit = pr.from_sklearn(estimator.fit(X, y, sample_weight=row_weights), X, y, sample_weight=row_weights)
     assert fit.converged
     assert_allclose(fit.predict(X), estimator.predict(X) if fit.classes is None else estimator.predict_proba(X))
+    weights = weights_of_rows(estimator, X, y, False, row_weights)
+    assert_allclose(pr.fit_map(fit.given_model, X, y, sample_weight=weights, start=fit, starts=1).loss, fit.loss, 1e-3)
     if row_weights is not None:
         forgetful = pr.from_sklearn(estimator, X, y)
         assert not forgetful.converged and "sample_weight" in forgetful.notes[-1]

@@ -98,7 +98,7 @@ def test_the_ordinary_pipeline_is_compared_swept_saved_and_reported(tmp_path):
     assert_allclose(result.trials[0].map_predictions.mean, on_fold.predict(terms[out]))
     assert len(result.rows.labels) == len(X) and "filled in" in " ".join(str(result).split())
     pr.save(result, tmp_path / "result.nc")
-    pr.load(tmp_path / "result.nc").report(tmp_path / "result.html")
+    pr.load(tmp_path / "result.nc").save_report(tmp_path / "result.html")
     assert "town_Bath" in (tmp_path / "result.html").read_text()
     swept = pr.sweep(pipeline, X, Y, values=[0.5, 50], posterior=False, **QUICK)
     assert_allclose(swept.best_fit.predict(NEW), pipeline.set_params(ridge__alpha=0.5).fit(X, Y).predict(NEW))
