@@ -39,6 +39,8 @@ def equivalents_basis(fit: MapFit) -> str:
     scaling = fit.model.scaling
     inputs = fit.model.function.inputs_name
     rows = f"For these {fit.n_rows:,} rows{' and their weights' * bool(fit.design.mean_weight)}"
+    if fit.design.target_transform:
+        return f"{rows}, with the {inputs} and the transformed target{' scaled as in this fit' * (scaling != 'none')}."
     if scaling == "none":
         return f"{rows}, with the {inputs} and the target as given."
     scaled = "standardised" if scaling == "standard" else "scaled as in this fit"
