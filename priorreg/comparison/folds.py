@@ -20,9 +20,10 @@ from priorreg.model.problem import Problem
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
 
-#: With this many rows for each parameter, a linear posterior is nearly Gaussian. If it needs a sampler, it then gets
-#: the fewer folds, with so many chains in each.
-AUTO_FOLDS, FEW_FOLDS, FEW_CHAINS, AMPLE_ROWS = 10, 5, 2, 30
+AUTO_FOLDS = 10
+#: With so many rows for each parameter, a linear posterior is nearly Gaussian and hardly feels the loss of a fold. If
+#: it needs a sampler, it then gets only so many folds, with `FEW_CHAINS` in each.
+FOLDS_FOR_ROWS, FEW_CHAINS = {30: 5, 300: 3}, 2
 #: Up to this many rows, a network runs every automatic fold. Above, it runs enough to judge this many rows or groups.
 SMALL_TABLE, ENOUGH_UNITS = 300, 200
 #: The share of one posterior's budget that the automatic folds have between them, and that one may have.
@@ -55,10 +56,11 @@ class Folds:
     def plan(cls, problem: Problem, rows: GroupedTable, folds: Any, settings: Settings, seed: int) -> "Folds":
         """Each fold is checked before any fitting starts."""
         automatic, linear, n_rows = isinstance(folds, str) and folds == "auto", problem.design.is_linear, problem.n_rows
-        chains, ample = settings.chains, n_rows > max(SMALL_TABLE, AMPLE_ROWS * problem.n_parameters)
+        chains = settings.chains
         if automatic:
-            few = linear and ample and not is_exact(problem)
-            folds, chains = (FEW_FOLDS, min(chains, FEW_CHAINS)) if few else (AUTO_FOLDS, chains)
+            ample = n_rows / problem.n_parameters if linear and n_rows > SMALL_TABLE and not is_exact(problem) else 0
+            folds = min((n for least, n in FOLDS_FOR_ROWS.items() if ample > least), default=AUTO_FOLDS)
+            chains = chains if folds == AUTO_FOLDS else min(chains, FEW_CHAINS)
         splits, held = rows.splits(folds, seed, or_fewer=automatic)
         check_splits(problem.model, splits, settings)
         n_needed = len(splits)

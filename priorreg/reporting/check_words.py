@@ -13,12 +13,18 @@ from priorreg.results.posterior import Posterior
 
 OUTCOMES = ("problem", "not checked", "pass")
 SEARCH_LONGER = advise("Raise {}, or narrow the prior.", Argument("budget"))
+NARROW = "Give a proper prior, or a narrower one: more training would not help."
 TRAIN_ON = advise("{}.", Either("Train on, or use `fit_map`", "Use `--fitter search`"))
 STATUS_MEANINGS = {
     "converged": "",
     "approximate": " Read them as a pool of local posteriors.",
     "failed": " They say nothing about the posterior.",
 }
+
+
+def has_no_mode(fit: MapFit) -> bool:
+    """Whether a search found that the model has no useful mode, which its notes explain. More work cannot help then."""
+    return fit.method == "search" and math.isinf(fit.excess) and bool(fit.notes)
 
 
 def mode_findings(fit: MapFit) -> list[Finding]:
@@ -29,6 +35,7 @@ def mode_findings(fit: MapFit) -> list[Finding]:
     if not fit.converged:
         left = f", with about {number(fit.excess, 2)} nats left to gain" if math.isfinite(fit.excess) else ""
         advice: str = SEARCH_LONGER if fit.method == "search" else TRAIN_ON
+        advice = NARROW if has_no_mode(fit) else advice
         return [Finding("mode", "problem", f"The penalised fit has not converged{left}: {objective}.", advice)]
     lonely = fit.n_best == 1 < fit.n_starts
     advice = advise("A better mode may exist; a higher {} tries more starts.", Argument("budget")) if lonely else ""
@@ -55,7 +62,9 @@ def _fold_findings(result: Comparison) -> list[Finding]:
     trials, findings = result.trials, []
     if n_short := sum(not trial.map_converged for trial in trials):
         message = f"The penalised fit did not converge in {n_short} of {counted(len(trials), 'fold')}."
-        findings.append(Finding("fold_modes", "problem", message, SEARCH_LONGER))
+        findings.append(
+            Finding("fold_modes", "problem", message, NARROW if has_no_mode(result.map_fit) else SEARCH_LONGER)
+        )
     statuses = Counter(trial.diagnostics.status for trial in trials)
     tally = ", ".join(f"{statuses[status]} {status}" for status in STATUS_MEANINGS if statuses[status])
     outcome = "pass" if set(statuses) == {"converged"} else "problem"

@@ -13,6 +13,7 @@ from priorreg.comparison.result import FEW_ROWS, Comparison
 from priorreg.comparison.screening import MOST_JUDGED
 from priorreg.comparison.verdict import side_of
 from priorreg.data.names import listing
+from priorreg.reporting.check_words import NARROW, has_no_mode
 from priorreg.reporting.formats import beside, counted, number, row_label, with_error
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
 from priorreg.results.diagnostics import Finding
@@ -202,8 +203,8 @@ def _after_differing(result: Comparison) -> str:
 def _next_step(result: Comparison) -> str:
     if result.reason in ("near_tolerance", "wide_error"):
         step: str = sentences(_more_evidence(result), REASONS[result.reason][1])
-    elif result.reason == "map_unconverged" and math.isinf(result.map_fit.excess) and result.map_fit.notes:
-        step = "Narrow the prior: more training would not help, for the reason given under Model."
+    elif result.reason == "map_unconverged" and has_no_mode(result.map_fit):
+        step = NARROW
     elif result.reason:
         step = REASONS[result.reason][1]
     elif result.verdict == "agree":

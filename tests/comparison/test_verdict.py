@@ -201,6 +201,13 @@ def test_a_column_that_moves_only_after_training_cannot_earn_agree(move, verdict
     assert ("'x3' is constant in training but not in 100 judged rows" in words(result)) == bool(move)
 
 
+def test_more_budget_is_not_advised_where_no_mode_exists():
+    x = np.linspace(-3, 3, 30)
+    with pytest.warns(pr.ConvergenceWarning):
+        text = words(pr.fit_map(linear(pr.Flat(), likelihood=pr.Categorical()), x, x > 0))
+    assert "Give a proper prior" in text and "budget" not in text
+
+
 def test_comparisons_in_threads_leave_the_warning_filters_alone():
     def run(seed):
         return pr.compare(RIDGE, *table(), folds=2, seed=seed, progress=lambda *_: seen.append(list(warnings.filters)))
