@@ -106,6 +106,7 @@ class PymcSampler(Sampler):
             return np.concatenate([np.empty((n_chains, run.draws, 0)), *arrays], axis=-1)
 
         parameters = stacked(variable_name(problem, block.name) for block in problem.blocks.values())
+        parameters = parameters[..., np.argsort(np.concatenate([b.index.ravel() for b in problem.blocks.values()]))]
         learned = {name: trace.posterior[name].values for name in problem.learned_values}
         log_scales = problem.log_scales_of(learned, (n_chains, run.draws))
         ends = [Chain(chain.rng, parameters[k, -1], log_scales[k, -1]) for k, chain in enumerate(chains)]
