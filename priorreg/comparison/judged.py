@@ -10,6 +10,7 @@ from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.verdict import Measured
 from priorreg.data import Dataset
 from priorreg.data.splits import HeldOut
+from priorreg.functions import dense_part
 from priorreg.results.diagnostics import Diagnostics
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
@@ -84,9 +85,10 @@ def with_doubts(
         and any(design.columns.levels)
         and not fit.layout.unit_penalty.precision[: -design.sizes[-1]].all()
     ):
-        inputs, precision = design.basis.transform(training.X), design.unpack(fit.layout.unit_penalty.precision)[0][0]
+        inputs = dense_part(design.basis.transform(training.X))
+        precision = design.unpack(fit.layout.unit_penalty.precision)[0][0][: design.n_dense]
         for unknown in np.flatnonzero((inputs[0] == inputs).all(axis=0) & ~precision.all(axis=1)):
-            moved = design.basis.transform(test.rows.X)[:, unknown] != inputs[0, unknown]
+            moved = dense_part(design.basis.transform(test.rows.X))[:, unknown] != inputs[0, unknown]
             n_moved[list(design.input_sources[int(unknown)])] = (
                 moved.sum()
             )  # a flat prior says nothing of a level either

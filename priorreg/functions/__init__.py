@@ -2,6 +2,7 @@
 
 from priorreg.functions.base import Function, forward
 from priorreg.functions.basis import Affine, Basis, Beside, Select
+from priorreg.functions.coded import Coded, dense_part
 from priorreg.functions.encoding import Impute, Indicators
 from priorreg.functions.monomials import Monomials
 from priorreg.functions.network import Network
@@ -16,6 +17,7 @@ __all__ = [
     "Basis",
     "Beside",
     "Cells",
+    "Coded",
     "Curve",
     "Function",
     "Impute",
@@ -30,5 +32,6 @@ __all__ = [
     "TargetTransform",
     "Terms",
     "Transformer",
+    "dense_part",
     "forward",
 ]

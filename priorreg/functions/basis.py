@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.functions.coded import Coded
 
 
 class Step(ABC):
@@ -76,7 +77,10 @@ class Beside(Step):
     saved_as = "beside: parts widths"
 
     def transform(self, X: Any, xp: Any = np) -> Any:
-        return xp.concatenate([part.transform(X, xp) for part in self.parts], axis=1)
+        *first, last = (part.transform(X, xp) for part in self.parts)
+        if isinstance(last, Coded):
+            return replace(last, dense=xp.concatenate([*first, last.dense], axis=1))
+        return xp.concatenate([*first, last], axis=1)
 
     def unscale(self, weights: Array, intercept: Array) -> tuple[Array, Array]:
         pieces = np.split(weights, np.cumsum(self.widths)[:-1], axis=-2)

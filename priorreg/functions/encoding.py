@@ -9,6 +9,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.data.columns import Levels, indicated
 from priorreg.functions.basis import Step
+from priorreg.functions.coded import MOST_INDICATORS, Coded
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Impute(Step):
 class Indicators(Step):
     """Replaces each text column by an indicator of each level. Of two levels the second says it all, unless `whole`.
 
-    A new level has none of them, or half of a lone one.
+    A new level has none of them, or half of a lone one. Many `whole` levels stay as codes.
     """
 
     levels: tuple[Levels, ...]
@@ -64,7 +65,14 @@ class Indicators(Step):
     def widths(self) -> list[int]:
         return [1 if levels is None else len(self._codes(levels)) for levels in self.levels]
 
+    @property
+    def n_coded(self) -> int:
+        """How many of its terms stay as codes: all or none."""
+        return sum(self.widths) if self.whole and sum(self.widths) > MOST_INDICATORS else 0
+
     def transform(self, X: Any, xp: Any = np) -> Any:
+        if self.n_coded:
+            return Coded.of(X, tuple(self.widths), xp)
         parts = []
         for position, levels in enumerate(self.levels):
             part = X[:, position][:, None]

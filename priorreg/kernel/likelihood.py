@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.functions import dense_part
 from priorreg.functions.activations import ACTIVATIONS
 from priorreg.kernel.passes import PLAN, Task, entry, repeated_outputs
 from priorreg.kernel.records import Record, aligned_zeros
@@ -31,15 +32,19 @@ class Packed(NamedTuple):
     n_rows: int
     statistics: Array
     is_weighted: bool = False
+    n_codes: int = 0
 
 
-def _blocks(inputs: Array, dtype: Any, *extra: Any) -> Array:
+def _blocks(given: Any, dtype: Any, *extra: Any) -> Array:
     """`extra` has the lines of ones, weights, targets and exposures, with None for a line of ones."""
+    inputs = dense_part(given)
     n_rows, n_inputs = inputs.shape
+    rest = np.ones((n_rows, 4))
+    if inputs is not given:
+        rest = np.hstack([rest, (given.codes + n_inputs + 1) * (given.codes >= 0)])
     width = LINE_BYTES // np.dtype(dtype).itemsize
     n_full, n_blocks = n_rows // width, -(-n_rows // width)
-    blocks = aligned_zeros(n_blocks * (n_inputs + 4) * width, dtype).reshape(n_blocks, -1, width)
-    rest = np.ones((n_rows, 4))
+    blocks = aligned_zeros(n_blocks * (n_inputs + rest.shape[1]) * width, dtype).reshape(n_blocks, -1, width)
     for column, values in zip(rest.T, extra, strict=False):
         if values is not None:
             column[:] = values
@@ -49,9 +54,13 @@ def _blocks(inputs: Array, dtype: Any, *extra: Any) -> Array:
     return blocks
 
 
-def pack_inputs(inputs: Array) -> Packed:
+def _n_codes(inputs: Any) -> int:
+    return 0 if dense_part(inputs) is inputs else len(inputs.widths)
+
+
+def pack_inputs(inputs: Any) -> Packed:
     """For outputs alone."""
-    return Packed(_blocks(inputs, np.float64), len(inputs), np.empty(0))
+    return Packed(_blocks(inputs, np.float64), len(inputs), np.empty(0), False, _n_codes(inputs))
 
 
 def statistics_of(rows: Rows, likelihood: Likelihood, share: float = 1.0) -> Array:
@@ -64,7 +73,7 @@ def pack(rows: Rows, likelihood: Likelihood, dtype: Any = np.float64, collapse: 
     if collapse and rows.weights is not None:
         lines = None, rows.y * np.sqrt(rows.weights), np.sqrt(rows.weights)
     blocks = _blocks(rows.inputs, dtype, None, *lines)
-    return Packed(blocks, len(rows.y), statistics_of(rows, likelihood), rows.weights is not None)
+    return Packed(blocks, len(rows.y), statistics_of(rows, likelihood), rows.weights is not None, _n_codes(rows.inputs))
 
 
 _packed: WeakKeyDictionary[Problem, dict[Any, Packed]] = WeakKeyDictionary()
@@ -145,6 +154,10 @@ class Kernel:
         self.rows = rows
         self.plan.set(data=rows.blocks, n_rows=rows.n_rows, end_block=len(rows.blocks))
         self.plan.set(statistics=rows.statistics, is_weighted=rows.is_weighted)
+        sizes, n_dense = self.design.sizes, rows.blocks.shape[1] - 4 - rows.n_codes
+        self._gap = (sizes[0] - n_dense) * sizes[1]
+        self.plan.arrays["sizes"][0], self.plan.arrays["offsets"][0] = n_dense, self._gap
+        self.plan.set(n_codes=rows.n_codes, gap=self._gap)
 
     def evaluate(self, parameters: Array, log_scale: float) -> tuple[float, Array]:
         """The log-likelihood and its gradient. The next call overwrites that array."""
@@ -161,16 +174,20 @@ class Kernel:
         return out[:, :, : self.rows.n_rows].swapaxes(1, 2)
 
     def jacobians(self, parameters: Array, factors: Array) -> Iterator[Array]:
-        """Pieces, shape (parameter, row), of each row's gradient of factor·outputs, for factors (row, output)."""
+        """Pieces, shape (parameter, row), of each row's gradient of factor·outputs, for factors (row, output).
+
+        Levels that are held as codes are left out, and last lines have the derivatives in the first layer's nodes.
+        """
+        n_lines = len(parameters) - self._gap + bool(self.rows.n_codes) * self.design.sizes[1]
         n_blocks, n_rows = len(self.rows.blocks), self.rows.n_rows
-        step = max(1, JACOBIAN_CELLS // (len(parameters) * self.width))
+        step = max(1, JACOBIAN_CELLS // (n_lines * self.width))
         try:
             for first in range(0, n_blocks, step):
                 end = min(first + step, n_blocks)
                 some = factors[first * self.width : min(end * self.width, n_rows)]
                 padded = np.zeros((factors.shape[1], (end - first) * self.width), self.dtype)
                 padded[:, : len(some)] = some.T
-                out = np.empty((len(parameters), padded.shape[1]), self.dtype)
+                out = np.empty((n_lines, padded.shape[1]), self.dtype)
                 self.theta[:-1] = parameters
                 self.plan.set(first_block=first, end_block=end, factors=padded, out=out, out_step=padded.shape[1])
                 self._call(self.plan.address, Task.JACOBIAN)

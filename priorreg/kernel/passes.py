@@ -1,6 +1,9 @@
 """The forward and backward passes over all rows. This is the one hand-written backward pass.
 
 Packed data: each block has a line for every input, then lines of ones, weights, targets and exposures.
+Levels that are held as codes have no lines of their own. Instead a last line for each factor holds the place of
+each row's level among the inputs, plus one, or else zero. Their `gap` weights are read from `theta` itself, and in
+`weights` and `sums` the first layer's other weights move up over them to meet its biases.
 Rows that pad the last block are zero in all of them.
 Work space: each layer has a line for every node and, with biases, a line of ones, so that a bias is one more
 weight. The slopes of all these lines follow in the same order. Going back, slopes turn into derivatives.
@@ -36,7 +39,7 @@ from priorreg.kernel.tiles import combine, correlate, line
 PLAN = record_type(
     "address entry score normaliser statistics n_layers n_outputs sizes offsets lines bias shape n_rows data work "
     "work_step weights sums theta gradient out out_step factors first_block end_block is_weighted precisions moments "
-    "moment_sums covariance back",
+    "moment_sums covariance back n_codes gap",
     "gain height offset constant rounding log_scale scale inverse_scale scale_slope",
 )
 #: Single-precision sums move to float64 after this many blocks.
@@ -48,6 +51,38 @@ class Task(IntEnum):
     COLLAPSED = 1
     OUTPUTS = 2
     JACOBIAN = 3
+
+
+@helper
+def _gather(plan: Any, data: Any, target: Any, n: int) -> None:
+    """Add the weights of each row's levels to the first layer's lines."""
+    width, n_nodes = line(data), integers(plan.sizes)[1]
+    for factor in range(plan.n_codes):
+        codes = at(data, (integers(plan.sizes)[0] + 4 + factor) * width)
+        for k in range(n):
+            place = np.intp(codes[k]) * n_nodes
+            if place > 0:
+                if n_nodes == 1:
+                    target[k] += doubles(plan.theta)[place - 1]
+                else:
+                    for j in range(n_nodes):
+                        target[j * width + k] += doubles(plan.theta)[place - n_nodes + j]
+
+
+@helper
+def _scatter(plan: Any, data: Any, deltas: Any, n: int) -> None:
+    """Add the derivatives in the first layer's lines to the gradient of each row's levels."""
+    width, n_nodes = line(data), integers(plan.sizes)[1]
+    for factor in range(plan.n_codes):
+        codes = at(data, (integers(plan.sizes)[0] + 4 + factor) * width)
+        for k in range(n):
+            place = np.intp(codes[k]) * n_nodes
+            if place > 0:
+                if n_nodes == 1:
+                    doubles(plan.gradient)[place - 1] += deltas[k]
+                else:
+                    for j in range(n_nodes):
+                        doubles(plan.gradient)[place - n_nodes + j] += deltas[j * width + k]
 
 
 @helper
@@ -64,6 +99,8 @@ def _forward(plan: Any, data: Any, work: Any, first: int, end: int, n: int) -> N
         target, n_out = at(work, lines[layer] * width), sizes[layer + 1]
         weights = at(alike(data, plan.weights), offsets[layer])
         combine(target, n_out, source, sizes[layer] + plan.bias, weights, 1, n_out, n, False)
+        if not layer:
+            _gather(plan, data, target, n)
         if layer < plan.n_layers - 1:
             activate(plan, target, at(slopes, lines[layer] * width), n_out, n)
             for k in range(0, n * plan.bias, lanes(data)):
@@ -88,7 +125,7 @@ def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> N
         if task == Task.JACOBIAN.value:
             for i in range(n_in):
                 for j in range(n_out):
-                    own = at(out, (offsets[layer] + i * n_out + j) * plan.out_step)
+                    own = at(out, (offsets[layer] - plan.gap + i * n_out + j) * plan.out_step)
                     for k in range(0, n, lanes(data)):
                         store(own, k, load(source, i * width + k) * load(deltas, j * width + k))
         elif not collapsed:
@@ -101,6 +138,12 @@ def _backward(plan: Any, data: Any, work: Any, n: int, task: int, out: Any) -> N
             below = at(slopes, lines[layer - 1] * width)
             combine(below, sizes[layer], deltas, n_out, matrix, n_out, 1, n, True)
             deltas = below
+    if task != Task.JACOBIAN.value:
+        _scatter(plan, data, deltas, n)
+    elif plan.n_codes:
+        for j in range(sizes[1]):
+            for k in range(0, n, lanes(data)):
+                store(out, (offsets[last + 1] - plan.gap + j) * plan.out_step + k, load(deltas, j * width + k))
 
 
 @helper
@@ -114,7 +157,7 @@ def _flush(sums: Any, totals: Any, start: int, end: int) -> None:
 def _block(plan: Any, packed: Any, block: int) -> tuple[Any, Any, Any, int]:
     """A block's data, work space and row weights, and its rows rounded up to two vectors."""
     width, pair, n_inputs = line(packed), 2 * lanes(packed), integers(plan.sizes)[0]
-    data = at(packed, block * (n_inputs + 4) * width)
+    data = at(packed, block * (n_inputs + 4 + plan.n_codes) * width)
     n = min(width, (plan.n_rows - block * width + pair - 1) // pair * pair)
     return data, at(alike(packed, plan.work), block * plan.work_step), at(data, (n_inputs + 1) * width), n
 
@@ -208,8 +251,13 @@ def _run(plan: Any, packed: Any, task: int) -> float:
     last, width = plan.n_layers - 1, line(packed)
     n_parameters, n_outputs = integers(plan.offsets)[last + 1], integers(plan.sizes)[last + 1]
     theta, gradient, weights = doubles(plan.theta), doubles(plan.gradient), alike(packed, plan.weights)
+    split = integers(plan.sizes)[0] * integers(plan.sizes)[1]
     for i in range(n_parameters):
-        weights[i], gradient[i] = theta[i], 0.0
+        gradient[i] = 0.0
+    for i in range(split):
+        weights[plan.gap + i] = theta[i]
+    for i in range(split + plan.gap, n_parameters):
+        weights[i] = theta[i]
     plan.log_scale, plan.scale_slope = theta[n_parameters], 0.0
     plan.scale = math.exp(plan.log_scale)
     plan.inverse_scale, value = 1 / plan.scale, 0.0
@@ -236,7 +284,8 @@ def _run(plan: Any, packed: Any, task: int) -> float:
         if task != Task.OUTPUTS.value:
             _backward(plan, data, work, n, task, out)
         if task <= Task.COLLAPSED.value and (block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1):
-            _flush(alike(packed, plan.sums), gradient, 0, n_parameters)
+            _flush(at(alike(packed, plan.sums), plan.gap * lanes(packed)), gradient, 0, split)
+            _flush(alike(packed, plan.sums), gradient, split + plan.gap, n_parameters)
     if task <= Task.COLLAPSED.value:
         value += call(plan.normaliser, (plan.address,))
     gradient[n_parameters] = plan.scale_slope

@@ -14,7 +14,7 @@ from priorreg.data.dataset import check_alignment
 from priorreg.data.new_rows import NewRows, read_new_rows
 from priorreg.data.weights import read_weights
 from priorreg.errors import InputError
-from priorreg.functions import Function, Preprocessed, Preprocessing, TargetTransform, forward
+from priorreg.functions import Coded, Function, Indicators, Preprocessed, Preprocessing, TargetTransform, forward
 from priorreg.functions.basis import Basis
 from priorreg.functions.preprocessing import as_terms
 from priorreg.functions.scaling import learn_scaling
@@ -100,6 +100,34 @@ class Design:
     def last_layer(self) -> slice:
         """Of the parameter vector."""
         return slice(*self.offsets[-2:])
+
+    @cached_property
+    def n_dense(self) -> int:
+        """How many inputs come before any that are held as codes."""
+        levels = tuple(self.columns.levels[column] for column in self.random_columns)
+        return self.sizes[0] - Indicators(levels, whole=True).n_coded
+
+    @property
+    def has_codes(self) -> bool:
+        return self.n_dense < self.sizes[0]
+
+    @cached_property
+    def is_dense(self) -> Array:
+        """Which parameters are not the weights of levels that are held as codes."""
+        mask = np.ones(self.n_parameters, bool)
+        self.unpack(mask)[0][0][self.n_dense :] = False
+        return mask
+
+    def restricted(self, inputs: Any) -> tuple["Design", Any, Any]:
+        """Layers without the levels that these rows lack, the places of their parameters, and their inputs."""
+        if not isinstance(inputs, Coded):
+            return self, slice(None), inputs
+        (inputs, kept), n_nodes = inputs.compact(), self.sizes[1]
+        first, rest = (
+            kept[:, None] * n_nodes + np.arange(n_nodes),
+            np.arange(self.sizes[0] * n_nodes, self.n_parameters),
+        )
+        return replace(self, sizes=(len(kept), *self.sizes[1:])), np.append(first, rest), inputs
 
     @property
     def input_names(self) -> tuple[str, ...]:

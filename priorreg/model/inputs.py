@@ -44,6 +44,10 @@ def learn_basis(model: Model, data: Dataset, exposure: int | None, random: tuple
     if not random:
         return _function_basis(model, data, kept)
     indicators = Indicators(tuple(data.columns.levels[position] for position in random), whole=True)
-    _check_size(data.n_rows, sum(indicators.widths))
+    # The curvature is block diagonal in one factor, and dense in the rest.
+    n_others = sum(indicators.widths) - max(indicators.widths)
+    check_limit(
+        "columns", n_others, "only the largest random intercept's levels do not count, so use fewer in the rest"
+    )
     parts = [*([_function_basis(model, data, kept)] if kept else []), Basis((Select(np.array(random)), indicators))]
     return Basis((Beside(tuple(parts), tuple(part.transform(data.X[:1]).shape[1] for part in parts)),))

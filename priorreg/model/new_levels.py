@@ -1,5 +1,7 @@
 """Levels that a model was not fitted on. In each posterior draw, their effect is drawn from the prior."""
 
+from typing import Any
+
 import numpy as np
 
 from priorreg.arrays import Array
@@ -26,7 +28,7 @@ def _effect_sds(layout: Layout, log_scales: Array, row: Array, column: int) -> A
     n_levels = len(design.columns.levels[column] or ())
     variants = np.tile(row, (min(n_levels, MOST_LEVELS), 1))
     variants[:, column] = np.linspace(0, n_levels - 1, len(variants)).round()
-    squares = np.square(design.basis.transform(variants) - design.basis.transform(row[None])).mean(axis=0)
+    squares = np.square(np.subtract(design.basis.transform(variants), design.basis.transform(row[None]))).mean(axis=0)
     places = design.unpack(np.arange(design.n_parameters))[0][0][squares > 0].ravel()
     a, b, c, low, high = (part[places] for part in layout.unit_penalty)
     factor = np.exp(layout.to_parameters(layout.powers * log_scales, places))
@@ -39,14 +41,17 @@ def _effect_sds(layout: Layout, log_scales: Array, row: Array, column: int) -> A
     return np.sqrt(squares[squares > 0] @ (1 / precision).reshape(len(log_scales), -1, design.sizes[1]))
 
 
-def add_new_effects(layout: Layout, draws: Array, log_scales: Array, features: Array, outputs: Array) -> None:
+def add_new_effects(
+    layout: Layout, layers: Any, inputs: Any, log_scales: Array, features: Array, outputs: Array
+) -> None:
     """Change `outputs` (draw, row, output) on the rows with new levels, whose effects are Gaussian.
 
     A label seeds its own effect, so rows that share a level share it too, in this call and in any other.
+    `layers` has the weights and biases that made the outputs from the `inputs`.
     """
     design, found = layout.design, new_levels(layout.design, features)
     sds = {column: _effect_sds(layout, log_scales, features[rows.argmax()], column) for column, rows in found.items()}
-    weights, biases = design.unpack(draws)
+    weights, biases = layers
     for row in np.flatnonzero(np.any(list(found.values()), axis=0)):
         codes = {column: int(-np.nan_to_num(features[row, column])) for column, rows in found.items() if rows[row]}
         shift = sum(
@@ -56,5 +61,4 @@ def add_new_effects(layout: Layout, draws: Array, log_scales: Array, features: A
             outputs[:, row] += shift
         else:
             moved = [bias[:, None] for bias in (biases[0] + shift, *biases[1:])]
-            inputs = design.basis.transform(features[row : row + 1])
-            outputs[:, row] = forward(design.function.activation, weights, moved, inputs)[:, 0]
+            outputs[:, row] = forward(design.function.activation, weights, moved, inputs[row : row + 1])[:, 0]

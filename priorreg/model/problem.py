@@ -10,13 +10,14 @@ from priorreg.advice import Blamed, Either, advise
 from priorreg.arrays import Array
 from priorreg.data import Dataset
 from priorreg.errors import InputError
+from priorreg.functions import dense_part
 from priorreg.jobs import one_blas_thread
 from priorreg.likelihoods import Given
 from priorreg.model.design import Design
 from priorreg.model.exposure import check_rows
 from priorreg.model.layout import Block, Layout
 from priorreg.model.model import Model, dataset_for
-from priorreg.model.r_factor import r_factor
+from priorreg.model.r_factor import ByLevel, by_level, r_factor
 from priorreg.model.rows import Rows
 
 
@@ -54,14 +55,15 @@ class Problem(Layout):
 
     @property
     def is_least_squares(self) -> bool:
-        return self.design.is_linear and self.likelihood.is_quadratic
+        """Whether `r_factor` stands for the rows."""
+        return self.design.is_linear and self.likelihood.is_quadratic and not self.design.has_codes
 
     @cached_property
     def is_well_scaled(self) -> bool:
         """Whether the rows are scaled, or came with much the same centre and spread as if they were."""
-        columns = (self.X, self.y) if self.likelihood.scales_target else (self.X,)
+        columns = (dense_part(self.X), self.y)[: 1 + self.likelihood.scales_target]
         return self.model.scaling != "none" or all(
-            np.abs(part).max() < 30 and part.std(axis=0).min() > 0.03 for part in columns
+            (np.abs(part) < 30).all() and (part.std(axis=0) > 0.03).all() for part in columns
         )
 
     @cached_property
@@ -69,6 +71,12 @@ class Problem(Layout):
         """A triangular R with RᵀR = AᵀWA, where A is the inputs, a column of ones if any, and the target."""
         with one_blas_thread():
             return r_factor(self.rows, self.model.function.bias)
+
+    @cached_property
+    def by_level(self) -> ByLevel:
+        """What takes the place of `r_factor` where levels are held as codes."""
+        with one_blas_thread():
+            return by_level(self.rows, self.model.function.bias)
 
     @cached_property
     def level(self) -> Array:

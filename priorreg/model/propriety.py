@@ -5,6 +5,7 @@ import numpy as np
 from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import ImproperPosteriorError
+from priorreg.functions import dense_part
 from priorreg.model.problem import Problem
 
 PROPER_PRIOR = advise("Give them a proper prior, such as {}", Either("Gaussian(sd=10)", "gaussian:10"))
@@ -32,13 +33,14 @@ def anchors(problem: Problem) -> Array:
     idle[-1] = problem.shares_intercepts
     (weights, *_), (intercept, *_) = problem.design.unpack(flat)
     if problem.design.is_linear and weights.any():
-        constant = (problem.X[0] == problem.X).all(axis=0)
-        problem.design.unpack(idle)[0][0][constant & ((problem.X[0] == 0) | intercept.all())] = True
-        places = {name: place for place, name in enumerate(problem.design.input_names)}
+        X = dense_part(problem.X)
+        constant = (X[0] == X).all(axis=0)
+        problem.design.unpack(idle)[0][0][np.flatnonzero(constant & ((X[0] == 0) | intercept.all()))] = True
+        places = {name: place for place, name in enumerate(problem.design.input_names[: X.shape[1]])}
         for name, levels in zip(problem.design.columns.names, problem.design.columns.levels, strict=True):
             own = np.array([places.get(f"{name}={level}", -1) for level in levels or ()], int)
-            seen = own[~constant[own]]
-            if len(seen) and own.min() >= 0 and weights[own].all() and intercept.all() and problem.design.function.bias:
+            seen = own[~constant[own]] if (own >= 0).all() else own[:0]
+            if len(seen) and weights[own].all() and intercept.all() and problem.design.function.bias:
                 problem.design.unpack(idle)[0][0][seen[0]] = True
     return idle & flat
 
@@ -49,7 +51,8 @@ def without_anchored(problem: Problem, parameters: Array) -> Array:
     if not design.is_linear or not (idle := design.unpack(anchors(problem))[0][0].any(axis=1)).any():
         return parameters
     others = design.unpack(flat_parameters(problem))[0][0].all(axis=1) & ~idle
-    shares = np.linalg.lstsq(np.column_stack([problem.X[:, others], np.ones(problem.n_rows)]), problem.X[:, idle])[0]
+    free, anchored = (dense_part(problem.X)[:, np.flatnonzero(mask)] for mask in (others, idle))
+    shares = np.linalg.lstsq(np.column_stack([free, np.ones(problem.n_rows)]), anchored)[0]
     (weights,), (intercepts,) = design.unpack(parameters := parameters.copy())
     moved = shares @ weights[..., idle, :]
     weights[..., others, :] += moved[..., :-1, :]
@@ -64,8 +67,9 @@ def prior_precision(problem: Problem, log_scales: Array, parameters: Array | Non
 
 
 def _inputs_and_names(problem: Problem) -> tuple[Array, Array]:
-    names = [*problem.design.input_names, *["the intercept"] * problem.model.function.bias]
-    return np.column_stack([problem.X, np.ones(problem.n_rows)])[:, : len(names)], np.array(names)
+    """Without any levels that are held as codes, whose priors are proper."""
+    names = [*problem.design.input_names[: problem.design.n_dense], *["the intercept"] * problem.model.function.bias]
+    return np.column_stack([dense_part(problem.X), np.ones(problem.n_rows)])[:, : len(names)], np.array(names)
 
 
 def _listed(names: Array) -> str:
@@ -100,6 +104,7 @@ def separating_terms(problem: Problem) -> list[str]:
     inputs, names = _inputs_and_names(problem)
     inputs = inputs / np.maximum(np.abs(inputs).max(axis=0), 1e-300)
     low, high = problem.unit_penalty.low[flat], problem.unit_penalty.high[flat]
+    flat = flat[problem.design.is_dense]
     bounds = np.column_stack([np.where(np.isinf(low), -1, 0), np.where(np.isinf(high), 1, 0)])
     # If a few rows already overlap in every direction then all do, which spares a long table the full test.
     for stride in sorted({max(1, problem.n_rows // (50 * len(names))), 1}, reverse=True):
@@ -114,8 +119,8 @@ def separating_terms(problem: Problem) -> list[str]:
 
 
 def _check_linear(problem: Problem, flat: Array) -> None:
-    by_output = flat.reshape(-1, problem.design.sizes[-1])
-    if not by_output[: problem.X.shape[1]].any():
+    by_output = flat[problem.design.is_dense].reshape(-1, problem.design.sizes[-1])
+    if not by_output[: problem.design.n_dense].any():
         return
     inputs, names = _inputs_and_names(problem)
     if problem.likelihood.is_shift_invariant(by_output.shape[1]) and by_output.all(axis=1).any():
@@ -138,15 +143,22 @@ def _check_linear(problem: Problem, flat: Array) -> None:
 
 def _check_noise(problem: Problem) -> None:
     """A learned noise sd has no posterior if a linear model can fit more rows than it has terms exactly."""
-    r_factor = problem.r_factor
-    used = r_factor[:, :-1][:, ~problem.tied]  # a prior that is tied to the noise keeps the sd above zero
-    norms = np.linalg.norm(used, axis=0)
+    is_used, n_levels = ~problem.tied, 0  # a prior that is tied to the noise keeps the sd above zero
+    low, high = problem.unit_penalty[3:]
+    if problem.design.has_codes:
+        is_level, totals, between, r_factor = problem.by_level
+        whole = np.vstack([r_factor, between])
+        r_factor, n_levels = (r_factor, int(np.count_nonzero(totals))) if is_used[is_level].all() else (whole, 0)
+        is_used, low, high = is_used[~is_level], low[~is_level], high[~is_level]
+    else:
+        whole = r_factor = problem.r_factor
+    used, low, high = r_factor[:, :-1][:, is_used], low[is_used], high[is_used]
+    norms = np.linalg.norm(whole[:, :-1], axis=0)[is_used]
     used = used / np.where(norms > 0, norms, 1)
     solution, _, rank, _ = np.linalg.lstsq(used, r_factor[:, -1])
-    exact = np.linalg.norm(used @ solution - r_factor[:, -1]) < 1e-13 * np.linalg.norm(r_factor[:, -1])
-    low, high = (bound[~problem.tied] for bound in problem.unit_penalty[3:])
+    exact = np.linalg.norm(used @ solution - r_factor[:, -1]) < 1e-13 * np.linalg.norm(whole[:, -1])
     solution = solution / np.where(norms > 0, norms, 1)
-    if exact and rank < problem.n_rows and ((solution >= low) & (solution <= high)).all():
+    if exact and rank + n_levels < problem.n_rows and ((solution >= low) & (solution <= high)).all():
         raise ImproperPosteriorError(
             "The posterior is improper: the target is an exact linear function of the features, so a learned "
             "noise sd collapses to zero. Give a noise sd, or drop the feature that gives the target away."

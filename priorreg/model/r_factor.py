@@ -1,5 +1,7 @@
 """Reducing a least-squares table to a small triangular matrix that gives the same sums of squares."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from priorreg.arrays import Array
@@ -30,3 +32,40 @@ def r_factor(rows: Rows, ones: bool) -> Array:
         some = np.hstack([X[start : start + step], extra[start : start + step]])
         factor = np.asarray(np.linalg.qr(np.vstack([factor, some]), mode="r"))
     return factor
+
+
+class ByLevel(NamedTuple):
+    """A least-squares table, split by the largest factor's levels. A is as in `r_factor`, without those indicators.
+
+    Attributes:
+        is_level: Which parameters are those levels' effects.
+        totals: The weight of each level's rows.
+        between: Each level's mean of A, times the root of its total.
+        within: An R factor of what is left of A once those means are taken off.
+    """
+
+    is_level: Array
+    totals: Array
+    between: Array
+    within: Array
+
+
+def by_level(rows: Rows, ones: bool) -> ByLevel:
+    """For rows whose inputs are `Coded`."""
+    from scipy import sparse
+
+    X, n_rows = rows.inputs, len(rows.y)
+    is_level = np.zeros(X.shape[1] + ones, bool)
+    is_level[X.dense.shape[1] :][X.largest] = True
+    levels, others = X.indicators[:, X.largest], X.indicators[:, ~is_level[X.dense.shape[1] : X.shape[1]]]
+    last = np.column_stack([*[np.ones(n_rows)] * ones, rows.y])
+    table = sparse.hstack([sparse.csr_array(X.dense), others, sparse.csr_array(last)], format="csr")
+    weights = np.ones(n_rows) if rows.weights is None else rows.weights
+    totals = weights @ levels
+    means = ((levels.T * weights) @ table).toarray() / np.where(totals > 0, totals, 1)[:, None]
+    within = np.empty((0, table.shape[1]))
+    for start in range(0, n_rows, QR_ROWS):
+        some = slice(start, start + QR_ROWS)
+        left = (table[some].toarray() - levels[some] @ means) * np.sqrt(weights[some])[:, None]
+        within = np.asarray(np.linalg.qr(np.vstack([within, left]), mode="r"))
+    return ByLevel(is_level, totals, means * np.sqrt(totals)[:, None], within)

@@ -8,7 +8,7 @@ from priorreg.arrays import Array
 
 
 class Rows(NamedTuple):
-    """Scaled inputs (row, input) and targets. The rest are None where every row would have a 1.
+    """Scaled inputs (row, input), maybe `Coded`, and targets. The rest are None where every row would have a 1.
 
     Attributes:
         exposure: As in `likelihoods.Given`.
@@ -16,7 +16,7 @@ class Rows(NamedTuple):
         counts: How many observations each row stands for: its weight, unless that is a precision.
     """
 
-    inputs: Array
+    inputs: Any
     y: Array
     exposure: Array | None = None
     weights: Array | None = None

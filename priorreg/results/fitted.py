@@ -11,6 +11,7 @@ from priorreg.arrays import Array
 from priorreg.checks import choice, fraction
 from priorreg.data import Dataset
 from priorreg.errors import InputError
+from priorreg.functions import dense_part
 from priorreg.jobs import run_jobs
 from priorreg.likelihoods import Given
 from priorreg.likelihoods.ordered import Ordered
@@ -33,13 +34,15 @@ def log_mean_exp(values: Array) -> Array:
         return top + np.log(np.exp(values - top).mean(axis=0))
 
 
-def outputs_of(design: Design, draws: Array, inputs: Array) -> Array:
+def outputs_of(design: Design, draws: Array, inputs: Any) -> Array:
     """The scaled outputs, shape (draw, row, output), for parameters (draw, parameter) and scaled inputs."""
     if len(draws) == 1:
         return design.outputs(draws[0], inputs)[None]
     if design.is_linear:
         (weights,), (biases,) = design.unpack(draws)
-        return np.tensordot(weights, inputs, (1, 1)).swapaxes(1, 2) + biases[:, None]
+        dense = dense_part(inputs)
+        outputs = np.tensordot(weights[:, : dense.shape[1]], dense, (1, 1)).swapaxes(1, 2) + biases[:, None]
+        return outputs if dense is inputs else outputs + inputs.effects(weights)
     from priorreg.kernel.likelihood import Kernel, pack_inputs
 
     return Kernel(design, pack_inputs(inputs)).outputs(draws)
@@ -127,16 +130,17 @@ class Fitted(Shown):
 
     def given(self, rows: Dataset, draws: Any = slice(None)) -> Given:
         """The distribution of these rows' targets under some or all of `flat_draws`."""
-        outputs = outputs_of(self.design, self.flat_draws[draws], self.design.basis.transform(rows.X))
+        design, places, inputs = self.design.restricted(self.design.basis.transform(rows.X))
+        outputs = outputs_of(design, parameters := self.flat_draws[:, places][draws], inputs)
         if self.parameters.ndim > 1 and new_levels(self.design, rows.X):
             log_scales = self.layout.log_scales_of(self.learned, (len(self.flat_draws),))
-            add_new_effects(self.layout, self.flat_draws[draws], log_scales[draws], rows.X, outputs)
+            add_new_effects(self.layout, design.unpack(parameters), inputs, log_scales[draws], rows.X, outputs)
         return Given(outputs, self.likelihood_scales[draws], self.design.exposure(rows))
 
     def over_rows(self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0) -> Array:
         """Join `reduce(given, scaled targets)` over pieces of the rows, so that memory stays bounded."""
         sizes = self.design.sizes
-        step = max(64, PIECE_CELLS // max(len(self.flat_draws) * sizes[-1], sizes[0]) // 64 * 64)
+        step = max(64, PIECE_CELLS // max(len(self.flat_draws) * sizes[-1], self.design.n_dense) // 64 * 64)
 
         def piece(start: int) -> Array:
             some = rows.take(slice(start, start + step))

@@ -9,7 +9,7 @@ from priorreg.kernel.cost import gradient_work
 from priorreg.kernel.target import Parametrisation, Target, can_collapse
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import prior_precision
-from priorreg.training.curvature import Curvature, LocalGaussian, cholesky
+from priorreg.training.curvature import Curvature, cholesky
 
 #: The widest last hidden layer, and the most linear terms, for which dense algebra at each step pays.
 WIDEST_COLLAPSE, MOST_WHITENED = 64, 1000
@@ -47,7 +47,7 @@ def _noncentring(problem: Problem, curvature: Curvature, precision: Array, colla
     """Parameters that the data pin down stay centred; those that the prior rules move with their scale."""
     if not problem.learns_prior_scales:
         return np.zeros(problem.n_scales)
-    vague = precision * LocalGaussian(curvature, precision, np.ones(len(precision), bool)).variances
+    vague = precision * curvature.local(precision, np.ones(len(precision), bool)).variances
     noncentring = np.minimum(2 * problem.to_values(vague) / np.maximum(problem.to_values(np.ones(len(vague))), 1), 1)
     is_integrated_out = problem.to_values(collapse * (np.arange(len(vague)) >= problem.design.last_layer.start)) > 0
     return noncentring * problem.of_priors * ~is_integrated_out

@@ -47,7 +47,7 @@ def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed
             for theta, values in zip(parameters, log_scales, strict=True):
                 theta[index] = problem.priors(values)[name].draw(rng, index.shape)
     if flat.any():
-        at_centre = outputs_of(design, parameters, problem.X.mean(axis=0, keepdims=True))[:, 0]
+        at_centre = outputs_of(design, parameters, problem.X.mean(axis=0)[None])[:, 0]
         design.unpack(parameters)[1][-1] += (problem.level - at_centre) * design.unpack(flat)[1][-1]
     found = Finding("exact", "pass", f"All {draws:,} draws from the prior are exact and independent.")
     return Posterior(

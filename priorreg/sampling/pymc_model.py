@@ -72,7 +72,11 @@ def build(problem: Problem, takes_new_rows: bool = False) -> Any:
         if takes_new_rows:
             inputs, exposure, y = _data(problem)
         else:
-            inputs, exposure, y = pt.as_tensor(problem.X), rows.exposure, problem.data.y
+            inputs, exposure, y = (
+                problem.X if design.has_codes else pt.as_tensor(problem.X),
+                rows.exposure,
+                problem.data.y,
+            )
         scale = problem.likelihood_scale(problem.typical_log_scales)
         if own := problem.own_scale:
             scale = _learned(own, problem.scale_priors[own.name])

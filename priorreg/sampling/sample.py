@@ -60,6 +60,9 @@ def _samplers(backend: str) -> Iterator[type[Sampler]]:
     """In order of preference. The later ones are slow to import."""
     if backend == "auto":
         yield ExactSampler
+        from priorreg.sampling.marginal import MarginalSampler
+
+        yield MarginalSampler
     if backend != "pymc":
         from priorreg.sampling.kernel_route import KernelSampler
 
@@ -155,8 +158,8 @@ def sample_posterior(
     Args:
         chains: Left out, it is 4. If `draws` is left out too, more are added where chains settle apart.
         draws: For each chain. Left out, sampling goes on until the diagnostics pass or the budget ends.
-        backend: "auto" takes the fastest route. "kernel" passes over the exact one, and "pymc" runs PyMC's
-            own sampler on `to_pymc`'s model. All give the same distribution.
+        backend: "auto" takes the fastest route. "kernel" passes over the exact and marginal ones, and "pymc"
+            runs PyMC's own sampler on `to_pymc`'s model. All give the same distribution.
         budget: A multiple of the default amount of work. It counts gradients, not time, so seeds repeat.
         tune, target_accept, max_depth: Settings of NUTS. Left out, they follow the budget and the draws.
         n_jobs: How many cores to use. It never changes the result.

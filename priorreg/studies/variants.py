@@ -11,6 +11,7 @@ import numpy as np
 from priorreg.advice import Either, advise
 from priorreg.arrays import Array
 from priorreg.errors import InputError
+from priorreg.functions import dense_part
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.model.smoothing import strength_range
@@ -127,6 +128,7 @@ def _least_spread(sample: Array, linear: bool) -> tuple[float, float]:
 def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tuple[float, float]:
     """In ascending order, the values at which a prior hardly acts on any weight, and leaves next to nothing."""
     sample = problem.X[:: max(1, problem.n_rows // 1000)]
+    sample = dense_part(sample) if problem.design.n_dense else np.asarray(sample)
     reach = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
     spread = problem.spread if problem.likelihood.scales_target else 4.0
     size = spread / reach  # a weight with which one input would explain the whole target

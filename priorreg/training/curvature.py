@@ -1,5 +1,6 @@
 """The Gauss-Newton curvature of a likelihood, and the Gaussian approximation that it gives with a prior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from priorreg.arrays import Array
+from priorreg.priors import Penalty
 
 #: Added to the unit diagonal of an equilibrated matrix, so that a singular one can be factorised.
 JITTER = 1e-13
@@ -45,6 +47,16 @@ class Curvature:
 
     def times(self, vector: Array) -> Array:
         return self.matrix @ (vector @ self.matrix if self.is_low_rank else vector)
+
+    def scaled(self, factor: float) -> "Curvature":
+        return Curvature(self.matrix * (factor**0.5 if self.is_low_rank else factor), self.is_low_rank)
+
+    def local(self, precision: Array, free: Array) -> "LocalGaussian":
+        return LocalGaussian(self, precision, free)
+
+    def minimise(self, solver: Callable[..., Array], gradient: Array, penalty: Penalty, start: Array) -> Array:
+        """`solver` takes a curvature and the rest of these. It may get a smaller problem that settles this one."""
+        return solver(self, gradient, penalty, start)
 
 
 class LocalGaussian:

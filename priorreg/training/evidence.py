@@ -11,7 +11,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.model.propriety import anchors
 from priorreg.priors.shrinkage import log_normaliser
-from priorreg.training.curvature import Curvature, LocalGaussian
+from priorreg.training.curvature import Curvature
 from priorreg.training.objective import Objective
 
 #: A learned noise sd stays above this share of the target's size, where rounding takes over.
@@ -55,7 +55,7 @@ class Evidence:
         # A box counts as a Gaussian of its own variance, which matters only where the data say little.
         precision = 2 * penalty.a + from_l1 + self._anchors + 12 / (penalty.high - penalty.low) ** 2
         coupling = self.objective.coupling(theta)
-        local = LocalGaussian(curvature.plus(coupling), precision, free)
+        local = curvature.plus(coupling).local(precision, free)
         mean, moved = theta, 0.0
         if kinked.any():
             stationary = gradient + penalty.least_subgradient(theta, -gradient)
@@ -119,9 +119,7 @@ class Evidence:
         unit, unit_scale = objective.curvature(theta), objective.scale
         for _ in range(100):
             if self.problem.likelihood.scales_target:  # the curvature then goes as one over the noise variance
-                curvature = Curvature(
-                    unit.matrix * (unit_scale / objective.scale) ** (2 - unit.is_low_rank), unit.is_low_rank
-                )
+                curvature = unit.scaled((unit_scale / objective.scale) ** 2)
             else:
                 curvature = unit if objective.scale == unit_scale else objective.curvature(theta)
             if self.update(theta, curvature) < tolerance:

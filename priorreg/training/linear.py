@@ -99,11 +99,11 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
         stop_if_abandoned()
         penalty = problem.penalty(objective.log_scales, theta)
         curvature = objective.curvature(theta, local=True).plus(objective.coupling(theta))
-        target = _minimise_quadratic(curvature, -objective.log_likelihood(theta)[1], penalty, theta)
+        target = curvature.minimise(_minimise_quadratic, -objective.log_likelihood(theta)[1], penalty, theta)
         theta, new_value = objective.backtrack(theta, value, target)
         value, gain = new_value, value - new_value
         small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
-        if gain <= small or (problem.is_least_squares and problem.closed_form):
+        if gain <= small or (problem.likelihood.is_quadratic and problem.closed_form):
             break
         if gain < 1e-3 and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows

@@ -37,7 +37,7 @@ def _input_maps(problem: Problem) -> tuple[Array, Array]:
 
     Biases are the layer's last row. Directions in which the inputs do not vary are left out of the second.
     """
-    X, bias = problem.X, problem.design.function.bias
+    X, bias = np.asarray(problem.X), problem.design.function.bias
     centre = X.mean(axis=0) * bias
     moments = (X - centre).T @ (X - centre) / len(X)
     sds = np.sqrt(np.diag(moments))

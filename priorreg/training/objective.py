@@ -1,12 +1,14 @@
 """The negative log posterior of a problem, in nats, with its slope and curvature."""
 
 import math
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.functions import dense_part
 from priorreg.jobs import stop_if_abandoned
 from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
@@ -112,10 +114,18 @@ class Objective:
         if problem.rows.counts is not None:
             factors = factors * np.sqrt(problem.rows.counts)[:, None]
         pieces = (piece for factor in factors for piece in self.kernel.jacobians(theta, factor))
-        rank = factors.shape[0] * factors.shape[1]
+        plain = partial(self._summed, rank=factors.shape[0] * factors.shape[1])
+        if problem.design.has_codes:
+            from priorreg.training.bordered import bordered
+
+            return bordered(problem, pieces, plain)
+        return plain(pieces, size)
+
+    def _summed(self, pieces: Iterator[Array], size: int, rank: int) -> Curvature:
+        """The sum of the outer products of `rank` columns, which come in pieces."""
         if 2 * rank < size or (rank <= SKETCH_RANK and size > DENSE_PARAMETERS):
             return Curvature(np.hstack(list(pieces)).astype(float), True)
-        if size <= DENSE_PARAMETERS or (problem.design.is_linear and size <= 4 * DENSE_PARAMETERS):
+        if size <= DENSE_PARAMETERS or (self.problem.design.is_linear and size <= 4 * DENSE_PARAMETERS):
             return Curvature(sum((piece @ piece.T for piece in pieces), np.zeros((size, size))))
         # Columns with random signs are added into a few, which keeps H's expectation and its leading part.
         rng, width = np.random.default_rng(0), min(SKETCH_RANK, 50_000_000 // size)
@@ -143,7 +153,7 @@ class Objective:
             # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
             for biases in self.problem.design.unpack(precision)[1][:-1]:
                 np.maximum(biases, BIAS_REACH**-2, out=biases)
-        local = LocalGaussian(curvature.plus(self.coupling(theta)), precision, penalty.free(theta) | (least != 0))
+        local = curvature.plus(self.coupling(theta)).local(precision, penalty.free(theta) | (least != 0))
         return local, float(least @ local.solve(least)) / 2
 
     @cached_property
@@ -151,8 +161,9 @@ class Objective:
         """Step sizes that undo the units of unscaled inputs."""
         metric = np.ones(self.problem.n_parameters)
         if self.problem.model.scaling == "none":
-            squares = np.einsum("ri,ri->i", self.problem.X, self.problem.X) / self.problem.n_rows
-            self.problem.design.unpack(metric)[0][0][:] = 1 / np.where(squares > 0, squares, 1)[:, None]
+            X = dense_part(self.problem.X)
+            squares = np.einsum("ri,ri->i", X, X) / len(X)
+            self.problem.design.unpack(metric)[0][0][: len(squares)] = 1 / np.where(squares > 0, squares, 1)[:, None]
         return metric
 
     def descend(self, theta: Array, steps: int, tolerance: float, metric: Array | None = None) -> tuple[Array, float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import InputError
-from priorreg.functions import forward
+from priorreg.functions import dense_part, forward
 from priorreg.functions.activations import ACTIVATIONS
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
@@ -23,7 +23,7 @@ CHECKED_ROWS = 2000
 
 def _checked_inputs(X: Array) -> Array:
     spaced = np.arange(0, len(X), -(-len(X) // CHECKED_ROWS))
-    return X[np.unique(np.concatenate([spaced, X.argmin(axis=0), X.argmax(axis=0)]))]
+    return X[np.unique(np.concatenate([spaced, dense_part(X).argmin(axis=0), dense_part(X).argmax(axis=0)]))]
 
 
 def _drop_dead_nodes(fit: MapFit, inputs: Array, tolerance: float) -> tuple[MapFit, list[Array]]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.functions import dense_part
 from priorreg.functions.activations import ACTIVATIONS, Shape
 from priorreg.model.problem import Problem
 
@@ -30,7 +31,8 @@ def random_start(problem: Problem, rng: np.random.Generator, width: float) -> Ar
     weights, biases = problem.design.unpack(theta)
     activation = ACTIVATIONS[function.activation]
     spread = width / activation.gain if activation.shape is Shape.LOGISTIC else math.sqrt(width)
-    values = problem.X[rng.integers(problem.n_rows, size=64)]
+    values = dense_part(problem.X)[rng.integers(problem.n_rows, size=64)]
+    weights[0] = weights[0][: values.shape[1]]  # levels that are held as codes start at zero
 
     def sizes(values: Array) -> Array:
         size = values.std(axis=0) if function.bias else np.sqrt(np.square(values).mean(axis=0))

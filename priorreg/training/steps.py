@@ -33,7 +33,7 @@ class TrainingState:
     def inputs(self) -> Array:
         """A copy, so that changing it in place touches neither the table nor later steps."""
         if self.own_inputs is None:
-            self.own_inputs = self.batch.copy()
+            self.own_inputs = np.array(self.batch)
         return self.own_inputs
 
     @inputs.setter

@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given as generated
 from hypothesis import settings
@@ -12,6 +13,7 @@ from scipy import integrate, special, stats
 
 import priorreg as pr
 from priorreg.functions.activations import ACTIVATIONS
+from priorreg.functions.coded import MOST_INDICATORS
 from priorreg.interop.catalogue import LIKELIHOODS, PRIORS
 from priorreg.kernel.likelihood import Kernel
 from priorreg.likelihoods import Given
@@ -128,16 +130,22 @@ def test_the_grid_gives_the_divergence_of_a_mixture_from_a_point_fit(likelihood,
     n_rows=st.integers(3, 400),
     n_features=st.integers(1, 9),
     flags=st.tuples(*[st.booleans()] * 4),
+    n_factors=st.integers(0, 2),
 )
-def test_the_kernel_matches_numpy_for_any_shape(likelihood, hidden, activation, n_rows, n_features, flags):
+def test_the_kernel_matches_numpy_for_any_shape(likelihood, hidden, activation, n_rows, n_features, flags, n_factors):
     (bias, weighted, single, many_classes), rng = flags, np.random.default_rng(n_rows)
     X, y = simulate(likelihood, n_rows, rng, n_features)
     y = rng.permutation(n_rows) % 5 if many_classes and likelihood.has_classes else y
-    model = pr.Model(pr.Network(hidden, activation, bias), pr.Gaussian(1), likelihood=likelihood)
+    levels = [f"level {k}" for k in range(MOST_INDICATORS + 1)]
+    factors = {f"factor {k}": pd.Categorical(rng.choice(levels, n_rows), levels) for k in range(n_factors)}
+    X, prior = pd.DataFrame(X).add_prefix("x").assign(**factors), dict.fromkeys([*factors, ...], pr.Gaussian(1))
+    model = pr.Model(pr.Network(hidden, activation, bias), prior, likelihood=likelihood)
     problem = bind(model, X, y, sample_weight=rng.uniform(0.2, 3, n_rows) if weighted else None)
 
+    inputs = np.asarray(problem.X)
+
     def numpy(point):
-        given = Given(problem.design.outputs(point[:-1], problem.X), np.exp(point[-1]), problem.rows.exposure)
+        given = Given(problem.design.outputs(point[:-1], inputs), np.exp(point[-1]), problem.rows.exposure)
         return problem.rows.total(likelihood.log_density(given, problem.y) - np.log(problem.design.target_scale))
 
     moves = np.append(np.ones(problem.n_parameters), bool(likelihood.own_scale))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import priorreg as pr
@@ -62,8 +63,8 @@ def pymc_density(problem):
 
     def evaluate(position):
         position = position.copy()
-        if own := problem.own_scale:
-            position[problem.n_parameters + own.index] += np.log(own.unit)
+        for value in problem.learned_values.values():
+            position[problem.n_parameters + value.index] += np.log(value.unit)
         parts = np.split(position, np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1])
         value, without, *gradients = function(*(p.reshape(s) for p, s in zip(parts, shapes, strict=True)))
         return value, without, np.concatenate([np.ravel(gradient) for gradient in gradients])
@@ -86,6 +87,15 @@ def test_they_agree_on_counts_and_weighted_rows(function, likelihood):
     (X, y), rng = table(150, 3, n_classes=4), np.random.default_rng(0)
     model, rows = pr.Model(function, pr.L1L2(1, 2), likelihood=likelihood), np.c_[X, rng.integers(4, 20, 150)]
     assert_one_density(bind(model, rows, y + 1, sample_weight=rng.uniform(0.2, 3, 150)))
+
+
+@pytest.mark.parametrize("function", [pr.Network((2,)), pr.Network(())], ids=["network", "linear"])
+def test_they_agree_on_levels_that_are_held_as_codes(function):
+    X, y = table(150, 2)
+    X = pd.DataFrame(X, columns=["a", "b"]).assign(site=[f"s{k % 110}" for k in range(150)])
+    assert_one_density(
+        bind(pr.Model(function, {"a": pr.L2(1), "b": pr.L1(1), "site": pr.Gaussian(), ...: pr.L2(1)}), X, y)
+    )
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,102 @@
+"""The marginal route: independence Metropolis on a few learned values, and then exact draws of the weights."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.jobs import stop_if_abandoned
+from priorreg.kernel.cost import gradient_work
+from priorreg.model.problem import Problem
+from priorreg.sampling.integrated import Integrated, inner_parameters
+from priorreg.sampling.proposal import Proposal, fit_proposal
+from priorreg.sampling.sampler import Batch, Run, Sampler
+from priorreg.training.evidence import Evidence
+from priorreg.training.objective import Objective
+from priorreg.training.polish import climb
+from priorreg.training.starts import plain_start
+
+#: The most learned values, and the most numbers in the matrices of `Integrated`.
+MOST_SCALES, MOST_CELLS = 16, 2**25
+#: NUTS takes about this many gradients for what one step gives here, and at least this much work.
+GRADIENTS_WORTH, LEAST_WORK = 100, 3e-4
+#: The most steps from one draw to the next, and the steps before a chain's first draw.
+MOST_STEPS, FIRST_STEPS = 8, 50
+
+
+class Chain(NamedTuple):
+    rng: np.random.Generator
+    log_scales: Array
+    log_weight: float
+
+
+def _algebra(problem: Problem) -> tuple[float, float]:
+    """The numbers in the matrices of `Integrated`, and the work of one density."""
+    is_inner = inner_parameters(problem)
+    n_matrices, size = min(is_inner.sum(), problem.n_rows), (~is_inner).sum() + 1
+    if problem.design.has_codes:  # levels that weigh the same share a matrix
+        totals = problem.X.indicators[:, problem.X.largest].T @ np.broadcast_to(
+            1.0 if problem.rows.weights is None else problem.rows.weights, problem.n_rows
+        )
+        n_matrices = len(np.unique(totals / problem.unit_penalty.a[is_inner]))
+    cells = float((n_matrices + problem.n_scales + 2) * size**2)
+    return cells, 1e-9 * (1000 + 20 * n_matrices + 0.1 * cells + size**2 * (5 + 0.02 * size))
+
+
+class MarginalSampler(Sampler):
+    """Chains share a proposal, which is fitted once. A poor one takes more steps for each draw."""
+
+    name = "marginal"
+
+    @staticmethod
+    def suits(problem: Problem) -> bool:
+        is_gaussian = problem.closed_form and problem.unit_penalty.is_gaussian
+        is_few = problem.n_scales <= MOST_SCALES and all(len(block.scales) < 2 for block in problem.blocks.values())
+        if not (problem.design.is_linear and problem.likelihood.is_quadratic and is_gaussian and is_few):
+            return False
+        cells, work = _algebra(problem)
+        return cells <= MOST_CELLS and work < max(GRADIENTS_WORTH * gradient_work(problem, single=False), LEAST_WORK)
+
+    @cached_property
+    def _fitted(self) -> tuple[Integrated, Proposal, int, float, float]:
+        """Also the steps for each draw, the work of a step, and the work of fitting."""
+        problem, work = self.problem, _algebra(self.problem)[1]
+        centre = climb(Evidence(Objective(problem, problem.typical_log_scales)), plain_start(problem), 30).log_scales
+        integrated = Integrated(problem, centre)
+        proposal, efficiency, n_points = fit_proposal(integrated.log_density, centre, np.random.default_rng(self.seed))
+        return integrated, proposal, int(np.clip(round(1 / efficiency), 1, MOST_STEPS)), work, n_points * work
+
+    def _walk(self, chain: Chain, n_steps: int) -> tuple[Array, Chain]:
+        integrated, proposal, *_ = self._fitted
+        points, log_weights = proposal.weighted(integrated.log_density, chain.rng, n_steps)
+        places, place, log_weight = [], 0, chain.log_weight
+        for step, (new, slack) in enumerate(zip(log_weights, chain.rng.exponential(size=n_steps), strict=True)):
+            if new + slack > log_weight:
+                place, log_weight = step + 1, new
+            places.append(place)
+        path = np.vstack([chain.log_scales, points])[places]
+        return path, Chain(chain.rng, path[-1], log_weight)
+
+    def start(self, indices: range, budget: float) -> tuple[list[Chain], float]:
+        chains = (Chain(self.rng(index), self.problem.typical_log_scales, -np.inf) for index in indices)
+        return [self._walk(chain, FIRST_STEPS)[1] for chain in chains], self._fitted[-1] * (indices.start == 0)
+
+    def step_work(self, chain: Chain) -> float:
+        _, _, n_steps, work, _ = self._fitted
+        return (n_steps + 2) * work + 4e-8 * self.problem.n_parameters
+
+    def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
+        (integrated, _, n_steps, *_), shape, ends = self._fitted, (len(chains), run.draws), []
+        parameters, log_scales = (np.empty((*shape, n)) for n in (self.problem.n_parameters, self.problem.n_scales))
+        log_density = np.empty(shape)
+        for chain, weights, values, lp in zip(chains, parameters, log_scales, log_density, strict=True):
+            stop_if_abandoned()
+            path, end = self._walk(chain, run.draws * n_steps)
+            values[:] = path[n_steps - 1 :: n_steps]
+            chain.rng.standard_normal(out=weights)
+            lp[:] = integrated.draw(values, weights)
+            ends.append(end)
+            if self.progress:
+                self.progress(label, len(ends) / len(chains))
+        return Batch(parameters, log_scales, {"lp": log_density}, log_density.size * self.step_work(chains[0])), ends
