@@ -15,7 +15,7 @@ from priorreg.kernel.records import record_type
 from priorreg.kernel.simd import at, call, callback, doubles, integers, record
 
 DENSITY = record_type(
-    "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners a b low high "
+    "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners run_slabs a b low high "
     "scales shift whitening n_mixed n_columns whitened slopes jacobian_slopes z_gradient",
     "log_scale",
 )
@@ -79,6 +79,18 @@ def _owners(density: Any, run: int) -> tuple[Any, Any]:
 
 
 @helper
+def _widths(density: Any, run: int) -> tuple[float, float, float]:
+    """What a run's coordinates and its energy are multiplied by, and the share of the latter that is not a slab's."""
+    first, second = _owners(density, run)
+    growth, factor = first[GROWTH] * second[GROWTH], first[FACTOR] * second[FACTOR]
+    slab = doubles(density.run_slabs)[run]
+    if slab == 0:
+        return growth, factor, 1.0
+    share = factor / (factor + slab)
+    return growth * share ** (0.5 * second[NONCENTRING]), factor + slab, share
+
+
+@helper
 def _parameters(density: Any, z: Any, theta: Any) -> float:
     """Fill theta from the coordinates z, and return the log Jacobian of the bounds."""
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
@@ -93,8 +105,7 @@ def _parameters(density: Any, z: Any, theta: Any) -> float:
             log_jacobian += term
         z = theta
     for run in range(density.n_runs):
-        first, second = _owners(density, run)
-        growth, factor = first[GROWTH] * second[GROWTH], first[FACTOR] * second[FACTOR]
+        growth, factor, _ = _widths(density, run)
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             theta[i] = z[i] * growth
         for i in range(max(ends[run], n_sampled), ends[run + 1]):
@@ -111,7 +122,7 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
     value = 0.0
     for run in range(density.n_runs):
         first, second = _owners(density, run)
-        growth, factor = first[GROWTH] * second[GROWTH], first[FACTOR] * second[FACTOR]
+        growth, factor, share = _widths(density, run)
         energy = along_theta = spread = 0.0
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             x = theta[i]
@@ -123,7 +134,12 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
             energy += a[i] * theta[i] * theta[i]
             spread -= a[i] * doubles(plan.covariance)[(i - n_sampled) * diagonal]
         value -= factor * energy
-        factor_slope = factor * (energy + spread)
+        factor_slope = share * factor * (energy + spread)
+        if share < 1:  # a slab changes the normaliser, and the size of a non-centred step
+            n_moved = max(min(ends[run + 1], n_sampled) - ends[run], 0)
+            weight = 0.5 * (second[NONCENTRING] * n_moved - (ends[run + 1] - ends[run]))
+            value += weight * math.log(share)
+            factor_slope -= (1 - share) * (weight + 0.5 * second[NONCENTRING] * along_theta)
         if density.elastic and integers(density.run_owners)[2 * run] < density.n_scales:
             for i in range(ends[run], ends[run + 1]):
                 if a[i] > 0 and b[i] > 0:

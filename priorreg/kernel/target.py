@@ -48,6 +48,8 @@ class Target:
         self.n_sampled = n_sampled = problem.design.last_layer.start if how.collapse else n_parameters
         self.n_dim = n_sampled + n_scales
         a, b, _, self.low, self.high = problem.unit_penalty
+        a = a - problem.slab_precisions / 2
+        self.slabs = problem.slab_precisions / np.where(a > 0, 2 * a, 1)  # as shares of the rest of the precision
         self.noncentring = np.zeros(n_scales) if how.noncentring is None else how.noncentring
 
         scales = aligned_zeros((n_scales + 1) * density.N_COLUMNS).reshape(n_scales + 1, -1)
@@ -71,6 +73,7 @@ class Target:
             n_runs=len(starts),
             run_ends=np.append(starts, n_parameters).astype(np.int64),
             run_owners=owners.T[starts].astype(np.int64),
+            run_slabs=self.slabs[starts],
             a=a + 0.5 * anchors(problem),
             b=b,
             low=self.low,
@@ -92,7 +95,10 @@ class Target:
 
     def coordinates(self, parameters: Array, log_scales: Array) -> Array:
         """The coordinates of parameters that lie strictly inside their bounds, before any whitening."""
-        growth = np.exp(self.problem.to_parameters(self.noncentring * log_scales))
+        problem = self.problem
+        capped = np.log1p(self.slabs * np.exp(-problem.to_parameters(problem.powers * log_scales))) / 2
+        local = np.append(self.noncentring, 0)[problem.owners[1]]
+        growth = np.exp(problem.to_parameters(self.noncentring * log_scales) - local * capped)
         values = parameters / growth
         with np.errstate(divide="ignore", invalid="ignore"):
             below, above = np.log(values - self.low), np.log(self.high - values)

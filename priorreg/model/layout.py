@@ -278,6 +278,14 @@ class Layout:
         """The priors as arrays when every learned value is 1."""
         return self._stack(np.zeros(self.n_scales), np.zeros(self.n_parameters))
 
+    @cached_property
+    def slab_precisions(self) -> Array:
+        """The part of each parameter's prior precision that no learned value scales."""
+        precisions = np.zeros(self.n_parameters)
+        for block in self.blocks.values():
+            precisions[block.index] = block.prior.slab_precision
+        return precisions
+
     def penalty(self, log_scales: Array, parameters: Array | None = None) -> Penalty:
         """The priors as arrays over all parameters. A user's own prior is matched at `parameters`."""
         if not self.closed_form and parameters is not None:
@@ -286,7 +294,8 @@ class Layout:
         if not self.n_scales:
             return unit
         factor = np.exp(self.to_parameters(self.powers * log_scales))
-        return unit._replace(a=unit.a * factor, b=unit.b * factor)
+        slab = self.slab_precisions / 2
+        return unit._replace(a=(unit.a - slab) * factor + slab, b=unit.b * factor)
 
     def energy(self, parameters: Array, log_scales: Array) -> float:
         """The penalty in nats."""

@@ -4,6 +4,7 @@ from priorreg.priors.base import Penalty, Prior
 from priorreg.priors.elastic_net import ElasticNet
 from priorreg.priors.flat import Flat
 from priorreg.priors.gaussian import Gaussian
+from priorreg.priors.horseshoe import Horseshoe
 from priorreg.priors.laplace import Laplace
 from priorreg.priors.scales import HalfCauchy, HalfNormal, LogNormal, ScalePrior
 from priorreg.priors.smooth import Smooth
@@ -21,6 +22,7 @@ __all__ = [
     "Gaussian",
     "HalfCauchy",
     "HalfNormal",
+    "Horseshoe",
     "Laplace",
     "LogNormal",
     "Prior",

@@ -7,6 +7,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.priors.coupling import couples_terms, partial_derivatives
+from priorreg.priors.mixture import ScaleMixture
 from priorreg.priors.scales import ScalePrior
 
 
@@ -63,6 +64,8 @@ class Prior(ABC):
     per_input = False
     #: A learned scale s multiplies the energy by s to this power.
     scale_power = 0.0
+    #: A precision that is added to each term's whatever the learned scales, and so caps its variance.
+    slab_precision = 0.0
 
     @property
     def is_random_effect(self) -> bool:
@@ -191,6 +194,10 @@ class Prior(ABC):
             )
         pm.Potential(f"{name}_prior", log_density(variable).sum())
         return variable
+
+    def scale_mixture(self, shape: tuple[int, ...]) -> ScaleMixture | None:
+        """This fixed prior as a scale mixture of Gaussians over the flattened terms, if it is one."""
+        return None
 
     def scale_prior(self, typical: float) -> ScalePrior | None:
         """The prior on this prior's scale if that is learned, given a typical size for the parameters."""

@@ -10,6 +10,7 @@ from priorreg.arrays import Array
 from priorreg.checks import bad_value
 from priorreg.errors import InputError
 from priorreg.priors.base import Penalty, Prior
+from priorreg.priors.mixture import ScaleMixture, log_normaliser
 from priorreg.priors.scales import LogNormal, ScalePrior
 from priorreg.values import freeze, short_repr
 
@@ -41,19 +42,6 @@ def prior_on(width: Any, typical: float) -> ScalePrior | None:
     if width is None:
         return LogNormal(typical, SCALE_SPREAD)
     return width if isinstance(width, ScalePrior) else None
-
-
-def log_normaliser(a: Any, b: Any, xp: Any = np) -> Any:
-    """The log of the integral of exp(-a·θ² - b·|θ|) over the line, or 0 where both are zero."""
-    if xp is np:
-        from scipy.special import erfcx
-
-        where = np.where
-    else:
-        erfcx, where = xp.erfcx, xp.switch
-    root = xp.sqrt(where(a > 0, a, 1.0))
-    curved = xp.log(np.sqrt(np.pi) / root * erfcx(b / (2 * root)))
-    return where(a > 0, curved, xp.log(2 / where(b > 0, b, 2.0)))
 
 
 class Shrinkage(Prior):
@@ -95,6 +83,10 @@ class Shrinkage(Prior):
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         return super().draw(rng, shape)
 
+    def scale_mixture(self, shape: tuple[int, ...]) -> ScaleMixture | None:
+        a, b = (np.broadcast_to(part, shape).ravel() for part in self.coefficients())
+        return ScaleMixture(a, b) if all(np.isinf(bound).all() for bound in self.support) else None
+
     def to_pymc(self, name: str, shape: tuple[int, ...], value: Any = None) -> Any:
         import pytensor.tensor as pt
 
@@ -103,7 +95,8 @@ class Shrinkage(Prior):
             for x in (self if value is None else self.at(1.0)).as_penalty(np.zeros(shape))[:2]
         )
         if value is not None:
-            a, b = a * value**self.scale_power, b * value**self.scale_power
+            factor, slab = value**self.scale_power, self.slab_precision / 2
+            a, b = (a - slab) * factor + slab, b * factor
         return self._variable(name, shape, lambda theta: -a * theta**2 - b * abs(theta) - log_normaliser(a, b, pt))
 
     def fitted_to(self, shape: tuple[int, ...]) -> Prior:

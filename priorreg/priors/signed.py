@@ -44,7 +44,7 @@ class Signed(Truncated):
 
     def __post_init__(self) -> None:
         inner = self.prior
-        assign(self, is_strength=inner.is_strength, scale_power=inner.scale_power)
+        assign(self, is_strength=inner.is_strength, scale_power=inner.scale_power, slab_precision=inner.slab_precision)
 
     def at(self, value: Any) -> Prior:
         return Signed(self.prior.at(value), self.low, self.high)  # type: ignore[arg-type]

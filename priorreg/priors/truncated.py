@@ -34,7 +34,7 @@ class Truncated(Shrinkage):
             assign(self, **{name: bound})
         check_order("Truncated", self.low, self.high)
         inner = self.prior
-        assign(self, is_strength=inner.is_strength, scale_power=inner.scale_power)
+        assign(self, is_strength=inner.is_strength, scale_power=inner.scale_power, slab_precision=inner.slab_precision)
 
     @property
     def support(self) -> tuple[Any, Any]:

@@ -211,6 +211,8 @@ def _next_step(result: Comparison) -> str:
         step = "Keep the penalised fit: it is cheaper, and predicts much the same on rows like these."
     else:
         step = _after_differing(result)
+    if shrunk := [finding for finding in result.prior_findings if finding.code == "over_shrinks"]:
+        return sentences(step, "The posterior over-shrinks the largest weights.", shrunk[0].advice)
     doubted = any(finding.outcome == "problem" for finding in result.prior_findings)
     return step + " Checks has a finding on the prior, too." * doubted
 

@@ -20,7 +20,7 @@ class Posterior(Fitted):
 
     Attributes:
         sample_stats: The sampler's record of each draw, such as "lp", "diverging" and "n_steps".
-        route: "exact", "marginal", "kernel" or "pymc", or "prior" for the draws of `sample_prior`.
+        route: "exact", "marginal", "gibbs", "kernel" or "pymc", or "prior" for the draws of `sample_prior`.
         work: The share of the default budget that sampling used.
     """
 

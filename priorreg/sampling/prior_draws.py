@@ -33,6 +33,7 @@ def sample_prior(model: Model, X: Any, y: Any = None, *, draws: int = 1000, seed
     for value in problem.learned_values.values():
         log_scales[:, value.index] = np.log(value.prior.draw(rng, (draws, *value.index.shape)))
     (a, b, *_), factors = problem.unit_penalty, np.exp(problem.to_parameters(log_scales * problem.powers))
+    factors += (1 - factors) * problem.slab_precisions / np.where(a > 0, 2 * a, 1)
     for name, prior in problem.priors(np.zeros(problem.n_scales)).items():
         index = problem.blocks[name].index
         if flat[index].any():

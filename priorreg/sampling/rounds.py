@@ -30,6 +30,8 @@ FIRST_CHAINS, FIRST_SHARE, SETTLING_STEPS = 4, 0.25, 50_000
 LEAST_ITERATIONS = 400
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
 SHORT_TUNE, LONG_TUNE = 120, 300
+#: A sampler without trajectories makes nearly independent draws, so its first run is shorter by this factor.
+WITHOUT_TRAJECTORIES = 3
 #: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
 LEAST_EFFICIENCY = 0.1
 
@@ -110,10 +112,11 @@ class Schedule:
         depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), least_depth)
         depth = deepest and (settings.max_depth or min(depth, deepest))
         iterations = max(n_steps / 2**depth, 80)
-        tune = LONG_TUNE if learns_scales else SHORT_TUNE
+        brevity = 1 if deepest else WITHOUT_TRAJECTORIES
+        tune = (LONG_TUNE if learns_scales else SHORT_TUNE) // brevity
         if settings.draws is None:
             tune = int(min(tune, 0.4 * iterations))
-        draws = int(min(500 if linear else 300, iterations - tune, self.most_draws / settings.chains))
+        draws = int(min((500 if linear else 300) / brevity, iterations - tune, self.most_draws / settings.chains))
         # Learned scales move slowly, and need the whole trajectory.
         shortens = not (linear or learns_scales or settings.max_depth)
         # They also make funnels in a network, unless its last layer is integrated out.

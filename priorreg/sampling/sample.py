@@ -26,6 +26,12 @@ from priorreg.sampling.sampler import Batch, Sampler, Unavailable, join
 PROBE_ROWS = 24
 
 
+def _probed_scales(problem: Problem) -> list[int]:
+    """The places of the learned values that are judged: no more of any one array than there are probed rows."""
+    arrays = (value.index.ravel() for value in problem.learned_values.values())
+    return [place for index in arrays for place in index[:: -(-len(index) // PROBE_ROWS)]]
+
+
 def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
     problem = sampler.problem
     design, (n_chains, n_draws, _) = problem.design, batch.parameters.shape
@@ -37,7 +43,7 @@ def _posterior(sampler: Sampler, batch: Batch, work: float) -> Posterior:
     diagnostics = diagnose(
         outputs.reshape(n_chains, n_draws, -1)[..., :: max(1, outputs.shape[-1] - 1)],
         batch.stats["lp"],
-        batch.log_scales,
+        batch.log_scales[..., _probed_scales(problem)],
         batch.stats.get("diverging"),
         independent=sampler.independent,
     )
@@ -63,6 +69,9 @@ def _samplers(backend: str) -> Iterator[type[Sampler]]:
         from priorreg.sampling.marginal import MarginalSampler
 
         yield MarginalSampler
+        from priorreg.sampling.gibbs import GibbsSampler
+
+        yield GibbsSampler
     if backend != "pymc":
         from priorreg.sampling.kernel_route import KernelSampler
 
@@ -158,7 +167,7 @@ def sample_posterior(
     Args:
         chains: Left out, it is 4. If `draws` is left out too, more are added where chains settle apart.
         draws: For each chain. Left out, sampling goes on until the diagnostics pass or the budget ends.
-        backend: "auto" takes the fastest route. "kernel" passes over the exact and marginal ones, and "pymc"
+        backend: "auto" takes the fastest route. "kernel" passes over all that are faster, and "pymc"
             runs PyMC's own sampler on `to_pymc`'s model. All give the same distribution.
         budget: A multiple of the default amount of work. It counts gradients, not time, so seeds repeat.
         tune, target_accept, max_depth: Settings of NUTS. Left out, they follow the budget and the draws.

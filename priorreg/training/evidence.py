@@ -10,7 +10,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.model.propriety import anchors
-from priorreg.priors.shrinkage import log_normaliser
+from priorreg.priors.mixture import log_normaliser
 from priorreg.training.curvature import Curvature
 from priorreg.training.objective import Objective
 
@@ -61,6 +61,7 @@ class Evidence:
             stationary = gradient + penalty.least_subgradient(theta, -gradient)
             shift = local.solve(stationary - penalty.c - (2 * penalty.a + from_l1) * theta)
             mean, moved = theta + shift, float(stationary @ shift - shift @ curvature.times(shift) / 2)
+        self._around = mean, local.variances, precision
         determined = np.clip(1 - precision * local.variances, 0, 1) * free
         self.n_effective = float(determined.sum() - (0 if coupling is None else np.vdot(coupling, local.covariance())))
         if curvature.is_low_rank or not precision.all():  # flat directions that the data miss are not determined
@@ -80,7 +81,7 @@ class Evidence:
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + problem.log_constant
         self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
 
-        share = (penalty.a + from_l1) / np.where(precision > 0, precision, 1)
+        share = (penalty.a - problem.slab_precisions / 2 + from_l1) / np.where(precision > 0, precision, 1)
         chi_squares, counts = (
             -problem.powers * problem.to_values(share * x) for x in (precision * mean**2, determined)
         )
@@ -95,6 +96,12 @@ class Evidence:
             chi_squares[own.index] += slope + count - 2 * min(moved, (slope + count) / 4)
             counts[own.index] += count - self.n_effective * np.mean(shares)
         return chi_squares, counts
+
+    def cavities(self) -> tuple[Array, Array]:
+        """Each parameter's marginal precision without its own prior, as last measured, and that times a mean."""
+        mean, variances, precision = self._around
+        whole = 1 / np.where(variances > 0, variances, np.inf)
+        return np.maximum(whole - precision, 0), mean * whole
 
     def update(self, theta: Array, curvature: Curvature) -> float:
         """Move the objective's learned values one step, and return the longest move of a logarithm."""

@@ -9,6 +9,7 @@ from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import DENSE_PARAMETERS, Objective
+from priorreg.training.pooled import pooled_blocks, update_pooled
 
 #: Gradients between one look at the curvature and the next.
 ROUND_STEPS = 100
@@ -62,6 +63,11 @@ def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float
 
 def climb(evidence: Evidence, theta: Array, n_steps: int) -> Point:
     """Alternate modes with steps of the learned values, until those stand still."""
+    if pooled_blocks(evidence.problem):  # their update climbs no score that could be checked
+        for _ in range(n_steps):
+            if update_pooled(evidence, theta := linear_mode(evidence.objective, theta)) < 1e-4:
+                break
+        return Point(theta, evidence.objective.log_scales, evidence.score)
     ascent = Ascent(evidence, theta)
     n_rounds, tolerance = (1, 1e-6) if evidence.problem.design.is_linear else (VISIT_ROUNDS, 0.01)
     for _ in range(n_steps):

@@ -1,7 +1,5 @@
 """The trainer's objective, the kernel's log density and PyMC's differ by one constant, and share a gradient."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +22,7 @@ FIXED = [
 ]
 MOVING = [pr.L2(0.3), pr.L1(0.8), pr.L1L2(0.5, 0.2), pr.L1L2(400, 0.2), pr.Gaussian(), pr.Laplace()]
 MOVING += [pr.Gaussian(pr.HalfNormal(2), per_input=True), pr.Laplace(scale=pr.HalfCauchy(1))]
-MOVING += [pr.Truncated(pr.L1(1), low=0)]
+MOVING += [pr.Truncated(pr.L1(1), low=0), pr.Horseshoe(slab=0.2)]
 FUNCTIONS = [pr.Network(()), pr.Polynomial(3), pr.Network((5, 3), "tanh"), pr.Network((4,), "silu", bias=False)]
 LIKELIHOODS = [pr.LaplaceNoise(), pr.LaplaceNoise(sd=2), pr.StudentNoise(df=5), pr.VaryingNoise()]
 WEIGHTED = [pr.GaussianNoise(), pr.LaplaceNoise(), pr.Categorical(), pr.Gamma(), pr.Poisson(3), pr.Binomial(3)]
@@ -50,8 +48,11 @@ def random_point(problem, rng):
 def pymc_density(problem):
     """PyMC's log density and gradient over its own unconstrained values, laid out as a kernel position."""
     import pytensor
+    from pymc.model.transform.conditioning import remove_value_transforms
 
     model = pr.to_pymc(problem.model, problem.data)
+    if noncentred := [rv for rv, how in model.rvs_to_transforms.items() if how and how.name == "noncentred"]:
+        model = remove_value_transforms(model, noncentred)
     names = [variable_name(problem, block.name) for block in problem.blocks.values()] + list(problem.scale_priors)
     values = [model.rvs_to_values[model[name]] for name in names]
     logp, plain = model.logp(), model.logp(jacobian=False)
@@ -98,14 +99,8 @@ def test_they_agree_on_levels_that_are_held_as_codes(function):
     )
 
 
-@dataclass(frozen=True, repr=False)
-class GlobalAndLocal(pr.Gaussian):
-    def learned_scales(self, shape, typical, reads_inputs):
-        return {"scale": (pr.HalfNormal(1), ()), "local": (pr.HalfCauchy(1), shape)}
-
-
 def test_a_weight_may_depend_on_two_learned_scales():
-    problem, rng = bind(pr.Model(pr.Network((2,)), GlobalAndLocal()), *table()), np.random.default_rng(0)
+    problem, rng = bind(pr.Model(pr.Network((2,)), pr.Horseshoe(slab=0.2)), *table()), np.random.default_rng(0)
     assert_one_density(problem)
     target = Target(problem, Parametrisation(noncentring=rng.uniform(size=problem.n_scales) * problem.of_priors))
     position, direction = target.position(*random_point(problem, rng)), 1e-6 * rng.normal(size=target.n_dim)

@@ -1,0 +1,67 @@
+"""The evidence for a linear model whose terms have local scales under one global scale.
+
+The joint peak over thousands of local scales holds no mass: it has the global scale so wide that idle terms absorb
+the noise. So each local scale is integrated out on a grid, given what the rows and the other terms say of its own
+terms. The global scale maximises the result, and a local scale is set to give its terms their expected shrinkage.
+"""
+
+import numpy as np
+
+from priorreg.arrays import Array
+from priorreg.model.layout import Block
+from priorreg.model.problem import Problem
+from priorreg.training.evidence import Evidence
+
+#: The logarithms of the local scales that are summed over.
+GRID = np.arange(-7, 18, 0.5)
+#: The share of each proposed move that is taken, and the longest that is proposed, in the logarithm.
+DAMPING, LONGEST_MOVE = 0.6, 1.0
+
+
+def pooled_blocks(problem: Problem) -> list[Block]:
+    """Those of a linear model with a global scale and local ones."""
+    return [block for block in problem.blocks.values() if problem.design.is_linear and len(block.scales) == 2]
+
+
+def _targets(block: Block, log_scale: float, information: Array, pull: Array) -> tuple[float, Array]:
+    """The logarithms of the global scale, and of its product with each local one.
+
+    Without its own prior, a term's log density is pull·θ - information·θ²/2.
+    """
+    from scipy.optimize import minimize_scalar
+
+    overall, local = (value.prior.log_scale_density() for value in block.scales)
+    slab, log_widths = block.prior.slab_precision, log_scale + GRID
+    precisions = np.exp(-2 * log_widths) + slab
+    fits = sum(
+        own_pull[:, None] ** 2 / (precisions + own[:, None]) - np.log1p(own[:, None] / precisions)
+        for own, own_pull in zip(information.T, pull.T, strict=True)
+    )
+    likelihoods = np.exp((fits - np.max(fits, axis=1, keepdims=True)) / 2)
+
+    def masses(log_scale: float) -> Array:
+        weights = np.exp(local.log_density(log_widths - log_scale))
+        return weights / weights.sum()
+
+    log_scale = minimize_scalar(
+        lambda t: -np.log(likelihoods @ masses(t)).sum() - overall.log_density(t),
+        bounds=(log_scale - LONGEST_MOVE, log_scale + LONGEST_MOVE),
+    ).x
+    weights = likelihoods * masses(log_scale) / (precisions + information.mean(axis=1, keepdims=True))
+    return log_scale, -np.log(weights @ (precisions - slab) / weights.sum(axis=1)) / 2
+
+
+def update_pooled(evidence: Evidence, theta: Array) -> float:
+    """Move the objective's learned values one step, and return the longest move of a logarithm."""
+    objective, before = evidence.objective, evidence.objective.log_scales
+    evidence.update(theta, objective.curvature(theta))
+    information, pull = evidence.cavities()
+    moves = DAMPING * np.clip(objective.log_scales - before, -LONGEST_MOVE, LONGEST_MOVE)
+    for block in pooled_blocks(evidence.problem):
+        overall, local = (value.index.ravel() for value in block.scales)
+        log_scale, log_widths = _targets(block, before[overall].item(), information[block.index], pull[block.index])
+        moves[overall] = DAMPING * (log_scale - before[overall])
+        of_widths = np.clip(log_widths - before[overall] - before[local], -LONGEST_MOVE, LONGEST_MOVE)
+        moves[local] = DAMPING * of_widths - moves[overall]
+    objective.log_scales = before + moves
+    return float(np.abs(moves).max())
