@@ -176,7 +176,7 @@ def compare(
     own_groups = None if test is not None and isinstance(X, Dataset) else groups  # a Dataset has no such column
     rows = read_rows(model, X, y, own_groups, drop_missing, sample_weight, given.design.columns.names if given else ())
     data, problem, seed = rows.data, Problem(model, rows.data), seed_or_fresh(seed)
-    model, pairing = problem.model, Pairing(settings, fitter, choose_tolerance(tolerance, data))
+    model, pairing = problem.model, Pairing(settings, fitter, choose_tolerance(tolerance, problem))
     if given is not None:
         check_same_rows(problem, given)
     settings.check(problem)
@@ -197,7 +197,7 @@ def compare(
             data=data,
             map_fit=fit,
             tolerance=pairing.tolerance,
-            least_gain=TRIVIAL_SHARE * choose_tolerance(None, data),
+            least_gain=TRIVIAL_SHARE * choose_tolerance(None, problem),
             seed=seed,
             prior_findings=check_prior(fit, found["posterior"]),
             options=options,

@@ -1,6 +1,7 @@
 """The errors of many parameter vectors on rows, as the likelihood measures them, and their standard errors."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,23 @@ from priorreg.results.fitted import outputs_of
 PIECE_CELLS = 2**17
 
 
-def error_pieces(design: Design, likelihood: Likelihood, draws: Array, rows: Dataset) -> Iterator[Array]:
-    """The errors (draw, row) of parameters (draw, parameter), some rows at a time."""
+def relative_weights(rows: Dataset, table: Dataset | None = None) -> Any:
+    """Over their mean in the table or else in these rows, so that a plain mean of the products is weighted."""
+    whole = (table or rows).weights
+    return 1.0 if rows.weights is None or whole is None else rows.weights / whole.mean()
+
+
+def error_pieces(
+    design: Design, likelihood: Likelihood, draws: Array, rows: Dataset, table: Dataset | None = None
+) -> Iterator[Array]:
+    """The errors (draw, row) of parameters (draw, parameter), times `relative_weights`, some rows at a time."""
+    weights = relative_weights(rows, table)
     step = max(256, PIECE_CELLS // (len(draws) * design.sizes[-1]))
     for start in range(0, rows.n_rows, step):
         some = rows.take(slice(start, start + step))
         given = Given(outputs_of(design, draws, design.basis.transform(some.X)), exposure=design.exposure(some))
-        yield likelihood.errors(design.unscale_target(likelihood.mean(given)), some.y, given.exposure)
+        errors = likelihood.errors(design.unscale_target(likelihood.mean(given)), some.y, given.exposure)
+        yield errors * weights[start : start + step] if np.ndim(weights) else errors
 
 
 def mean_errors(design: Design, likelihood: Likelihood, draws: Array, rows: Dataset) -> Array:

@@ -11,7 +11,7 @@ from priorreg.arrays import Array
 from priorreg.checks import positive
 from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
-from priorreg.data import Dataset
+from priorreg.model.problem import Problem
 
 #: The default tolerance for an outcome that is at least as uncertain as a fair coin.
 TOLERANCE = 0.02
@@ -21,20 +21,20 @@ CAPS = (0.5, 0.75, 0.9, 0.97, 0.99, 1.0)
 MOST_GROWTH = 4.0
 
 
-def outcome_entropy(data: Dataset) -> float:
+def outcome_entropy(problem: Problem) -> float:
     """In nats. A measurement's is infinite, as it can always be predicted more finely."""
-    if data.classes is None:
+    if not (problem.likelihood.has_classes or problem.likelihood.is_discrete):
         return math.inf
-    counts = np.bincount(data.y.astype(int), data.weights)
+    counts = np.bincount(np.unique(problem.y, return_inverse=True)[1], problem.rows.weights)
     shares = counts[counts > 0] / counts.sum()
     return float(-shares @ np.log(shares))
 
 
-def choose_tolerance(given: float | None, data: Dataset) -> float:
+def choose_tolerance(given: float | None, problem: Problem) -> float:
     """A rare event leaves little log score to gain or lose, so the default shrinks with the outcome's entropy."""
     if given is not None:
         return positive("tolerance", given)
-    return float(f"{TOLERANCE * min(1.0, outcome_entropy(data) / math.log(2)):.2g}")
+    return float(f"{TOLERANCE * min(1.0, outcome_entropy(problem) / math.log(2)):.2g}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

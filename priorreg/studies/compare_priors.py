@@ -126,13 +126,14 @@ def compare_priors(
     rows = read_rows(model, X, y, groups, drop_missing, sample_weight)
     model = model.suited_to(rows.data)
     models = {name: each.suited_to(rows.data) for name, each in _named_models(model, priors).items()}
-    data, tolerance, share = rows.data, choose_tolerance(tolerance, rows.data), 1.0
+    whole = Problem(model, rows.data)
+    data, tolerance, share = rows.data, choose_tolerance(tolerance, whole), 1.0
     if test is None:
         cut, held = rows.splits(folds, child_seed(seed, 0))
         share = training_share(cut, folds)
         splits = [Split(data, None, None), *(sampled(split, MOST_JUDGED // len(cut) + 1, seed) for split in cut)]
     else:
-        split = given_split("test", test, Problem(model, data).design, data, groups, drop_missing, True)
+        split = given_split("test", test, whole.design, data, groups, drop_missing, True)
         splits = [sampled(split, MOST_JUDGED, seed)]
         held = "rows" if groups is None else "groups"
         options |= dropped_held_out(splits[0].judged.rows.n_dropped)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.comparison.row_errors import standard_error
+from priorreg.comparison.row_errors import relative_weights, standard_error
 from priorreg.data import Dataset
 from priorreg.jobs import stop_if_abandoned
 from priorreg.results.fitted import log_mean_exp
@@ -38,7 +38,10 @@ def _weights(log_likelihood: Array) -> tuple[Array, Array]:
 
 
 def leave_one_out(posterior: Posterior, rows: Dataset) -> Array | None:
-    """Three lines by row: the log score, the error and the Pareto k. The rows are among those sampled on."""
+    """Three lines by row: the log score, the error and the Pareto k. The rows are among those sampled on.
+
+    A row that counts several times is left out whole, and its score and error are weighted.
+    """
     n_draws = len(posterior.flat_draws)
     if posterior.diagnostics.status == "failed" or n_draws < LEAST_DRAWS:
         return None
@@ -47,13 +50,15 @@ def leave_one_out(posterior: Posterior, rows: Dataset) -> Array | None:
         stop_if_abandoned()
         some = rows.take(slice(start, start + PIECE_ROWS))
         log_likelihood = np.ascontiguousarray(posterior.log_likelihood(some).reshape(n_draws, -1).T)
-        weights, shapes = _weights(log_likelihood)
+        counts = posterior.design.rows(some).counts
+        weights, shapes = _weights(log_likelihood if counts is None else log_likelihood * counts[:, None])
         draws = posterior.draws(some)
         predicted = np.einsum("rd,dr...->r...", weights, draws.reshape(n_draws, *draws.shape[2:]))
         errors = posterior.model.likelihood.errors(predicted, some.y, posterior.design.exposure(some))
         with np.errstate(divide="ignore"):
             scores = log_mean_exp((np.log(weights * n_draws) + log_likelihood).T)
-        pieces.append([scores, errors, shapes])
+        relative = relative_weights(some, rows)
+        pieces.append([scores if counts is None else scores * relative, errors * relative, shapes])
     return np.concatenate(pieces, axis=1)
 
 

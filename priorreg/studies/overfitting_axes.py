@@ -10,7 +10,7 @@ from priorreg.arrays import Array
 from priorreg.checks import positive
 from priorreg.comparison.estimates import MARGIN
 from priorreg.comparison.inputs import given_split
-from priorreg.comparison.row_errors import error_pieces, mean_errors
+from priorreg.comparison.row_errors import error_pieces, mean_errors, relative_weights
 from priorreg.data import Dataset
 from priorreg.data.splits import GroupedTable
 from priorreg.errors import InputError
@@ -37,7 +37,7 @@ class Axes:
         return Losses(x, y + self.variance, steps)
 
     def _errors(self, fit: Fitted, rows: Dataset) -> Array:
-        return self.likelihood.errors(fit.predict(rows), rows.y, fit.design.exposure(rows))
+        return self.likelihood.errors(fit.predict(rows), rows.y, fit.design.exposure(rows)) * relative_weights(rows)
 
     def of_fit(self, fit: Fitted) -> Losses:
         x, y = (float(self._errors(fit, rows).mean()) for rows in (self.training, self.held_out))

@@ -76,7 +76,7 @@ class Walk:
         total, kept, stride = np.zeros(len(self.models)), [], -(-split.table.n_rows // KEPT_ROWS)
         if test.units is not None:  # a sample of rows would say too little of the errors between groups
             stride = 1
-        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, test.rows):
+        for piece in error_pieces(problem.design, problem.likelihood, path.parameters, test.rows, split.table):
             total += piece.sum(axis=1)
             kept.append(piece[:, ::stride].copy())
         return Path(path.parameters, path.converged, None, total, np.hstack(kept))

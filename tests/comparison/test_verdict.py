@@ -14,6 +14,7 @@ import priorreg as pr
 from priorreg.comparison import folds
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.verdict import Measured, Pool, choose_tolerance, for_final_fit
+from priorreg.model.problem import bind
 from samples import linear, table
 
 RIDGE = linear(pr.L2(1), 1.0)
@@ -165,7 +166,7 @@ def test_a_strength_chosen_by_cross_validation_is_chosen_again_in_each_fold(esti
 
 
 def test_the_default_tolerance_shrinks_for_rare_events():
-    rare, even = (pr.as_dataset(np.arange(500), np.arange(500) < n, classes=True) for n in (5, 250))
+    rare, even = (bind(pr.Model(), np.arange(500), np.arange(500) < n) for n in (5, 250))
     assert choose_tolerance(None, rare) == pytest.approx(0.02 * stats.entropy([1, 99], base=2), rel=0.02)
     assert choose_tolerance(None, even) == choose_tolerance(0.02, rare) == 0.02
 

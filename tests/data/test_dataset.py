@@ -39,7 +39,7 @@ def test_forms_of_target(y):
     assert data.X.shape == (4, 1)
 
 
-def test_f17_a_missing_value_is_named_or_dropped_on_request():
+def test_a_missing_value_is_named_or_dropped_on_request():
     X = pd.DataFrame({"x": [-1, 0, np.nan, 1]})
     with pytest.raises(InputError, match=r"'x' has a missing value \(NaN\) in row 3 \(index 2\)"):
         as_dataset(X, Y4, classes=False)

@@ -20,7 +20,7 @@ def mode(conversion, X=X4, y=Y4):
     return [*fit.coefficients.values(), fit.intercept]
 
 
-def test_f01_laplace_scale_to_lasso_alpha_and_back():
+def test_laplace_scale_to_lasso_alpha_and_back():
     penalty = pr.to_penalty("sklearn.Lasso", pr.Laplace(scale=0.5), n_rows=4, noise_sd=1).penalty
     assert penalty == {"alpha": 0.5}
     back = pr.to_prior("sklearn.Lasso", **penalty, n_rows=4, noise_sd=1)
@@ -37,13 +37,13 @@ def test_f01_laplace_scale_to_lasso_alpha_and_back():
         ("sklearn.SGDRegressor", {}, 0.5, [1.5, 1, 3]),
     ],
 )
-def test_f02_one_alpha_means_priors_a_factor_n_apart(name, share, sd, expected):
+def test_one_alpha_means_priors_a_factor_n_apart(name, share, sd, expected):
     conversion = pr.to_prior(name, alpha=1, n_rows=4, noise_sd=1, **share)
     assert conversion.prior == pr.Gaussian(sd)
     assert_allclose(mode(conversion), expected)
 
 
-def test_f03_glmnet_rescales_by_the_targets_sd():
+def test_glmnet_rescales_by_the_targets_sd():
     def ridge(y):
         facts = {"n_rows": 4, "noise_sd": 1, "feature_sds": X4.std(axis=0), "target_sd": y.std()}
         return pr.to_prior("glmnet.gaussian", lambda_=1, alpha=0, **facts)
@@ -55,7 +55,7 @@ def test_f03_glmnet_rescales_by_the_targets_sd():
     assert_allclose(mode(ridge(10 * Y4), y=10 * Y4), [29.2191, 19.4794, 30], atol=1e-4)
 
 
-def test_f05_statsmodels_shrinks_the_constant():
+def test_statsmodels_shrinks_the_constant():
     x, y = [-1, 0, 1], [9, 10, 11]
     shrunk = pr.to_prior("statsmodels.OLS", alpha=1, L1_wt=0, n_rows=3, noise_sd=1)
     assert shrunk.prior.sd == shrunk.intercept_prior.sd == pytest.approx(0.5774, abs=1e-4)
@@ -65,7 +65,7 @@ def test_f05_statsmodels_shrinks_the_constant():
     assert_allclose(mode(free, x, y), [0.4, 10])
 
 
-def test_f06_torch_decays_biases_and_adamw_has_no_prior():
+def test_torch_decays_biases_and_adamw_has_no_prior():
     conversion = pr.to_prior("torch.mse", weight_decay=0.5, n_rows=4, noise_sd=1)
     assert conversion.prior == conversion.intercept_prior == pr.Gaussian(1)
     assert_allclose(mode(conversion), [2.4, 1.6, 2.4])
@@ -73,7 +73,7 @@ def test_f06_torch_decays_biases_and_adamw_has_no_prior():
         pr.to_prior("torch.AdamW", weight_decay=0.5, n_rows=4, noise_sd=1)
 
 
-def test_f11_weights_under_another_prior_are_not_its_mode():
+def test_weights_under_another_prior_are_not_its_mode():
     def model(sd):
         return pr.Model(pr.Network(()), pr.Gaussian(sd), likelihood=pr.GaussianNoise(1), scaling="none")
 

@@ -92,7 +92,7 @@ def test_the_cv_form_of_liblinear_refits_without_intercept_scaling():
     assert_refit_matches(lm.LogisticRegressionCV(Cs=[0.05, 0.1], cv=2, **options), *problem(3, n_classes=2))
 
 
-def test_f02_sgd_has_the_prior_of_elastic_net():
+def test_sgd_has_the_prior_of_elastic_net():
     X, y = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([-1.0, 1, 3, 9])
     sgd = lm.SGDRegressor(alpha=1, tol=None, max_iter=20_000, random_state=0).fit(X, y)
     fit = pr.from_sklearn(sgd, X, y, noise_sd=1)
@@ -207,7 +207,7 @@ def test_class_labels_line_up(labels):
     assert pr.from_sklearn(lm.LogisticRegression(tol=1e-9).fit(X, y), X, y).converged
 
 
-def test_f17_dropped_rows_do_not_count_towards_the_strength():
+def test_dropped_rows_do_not_count_towards_the_strength():
     X, y = pd.DataFrame({"x": [-1, 0, np.nan, 1]}), np.array([-2.0, 0, 5, 2])
     lasso = lm.Lasso(0.5).fit(X.dropna(), y[[0, 1, 3]])
     with pytest.raises(pr.InputError, match="'x'.*row 3"):

@@ -92,7 +92,7 @@ def saved_bytes(comparison, tmp_path_factory):
     return path.read_bytes()
 
 
-def test_f20_a_saved_posterior_predicts_in_a_new_process(path):
+def test_a_saved_posterior_predicts_in_a_new_process(path):
     table, y = pd.DataFrame({"x1": [-1, -1, 1, 1], "x2": [-1, 1, -1, 1]}), [-1, 1, 3, 9]
     model = pr.Model(LINEAR, pr.L2(1), likelihood=pr.GaussianNoise(sd=1), scaling="none")
     posterior, same, other = (pr.sample_posterior(model, table, y, draws=1000, seed=seed) for seed in (1, 1, 3))

@@ -24,13 +24,13 @@ def altered(place, value):
     ],
     ids="abcd",
 )
-def test_f13_broken_draws_fail_with_their_reason(draws, code):
+def test_broken_draws_fail_with_their_reason(draws, code):
     found = pr.diagnose(draws)
     assert (found.status, found.problems[0].code, found.ess) == ("failed", code, None)
     assert found.r_hat == (pytest.approx(1.5, abs=0.1) if code == "stuck" else None)
 
 
-def test_f12_mirrored_weights_pass_on_their_predictions():
+def test_mirrored_weights_pass_on_their_predictions():
     u, v = np.meshgrid(np.linspace(0.5, 2.5, 800), np.linspace(1.5, 2.5, 800))
     misfit = sum((y - v * np.tanh(u * x)) ** 2 for x, y in zip(ONE_UNIT_X, ONE_UNIT_Y, strict=True))
     mass = np.exp(-misfit / 0.02 - (u**2 + v**2) / 2).ravel()

@@ -77,7 +77,7 @@ def check_one_weight(prior, density, backend):
     assert_moments(posterior.parameters, mean, np.sqrt(moment(2) / moment(0) - mean**2))
 
 
-def test_f08_a_learned_scale_does_not_collapse():
+def test_a_learned_scale_does_not_collapse():
     model, y = linear(pr.Gaussian(sd=pr.HalfNormal(1)), sd=1, bias=False), np.array([1, -0.5, 0.5])
     grid = np.linspace(0.01, 3, 30_000)
     score = stats.norm(0, np.hypot(1, grid[:, None])).logpdf(y).sum(axis=1) - grid**2 / 2 + np.log(grid)
@@ -88,12 +88,12 @@ def test_f08_a_learned_scale_does_not_collapse():
 
 
 @pytest.mark.parametrize("backend", ["auto", PYMC])
-def test_f12_a_one_unit_network_matches_quadrature(backend):
+def test_a_one_unit_network_matches_quadrature(backend):
     assert_moments(sample(ONE_UNIT, ONE_UNIT_X, ONE_UNIT_Y, backend).draws([1.0]), 1.503, 0.070, slack=3e-4)
 
 
 @pytest.mark.parametrize(("sd", "scale"), [(1, 1), (2, 2)])
-def test_f14_the_noise_sd_sets_the_spread(sd, scale):
+def test_the_noise_sd_sets_the_spread(sd, scale):
     posterior = sample(linear(pr.L2(1), sd), SQUARE, [-1.0, 1, 3, 9], draws=10_000)
     assert_moments(posterior.weights[0][..., 0], [2.4, 1.6], 0.4472 * scale)
     assert_moments(posterior.draws([[1, 1]]), 7, 0.8062 * scale)
@@ -104,7 +104,7 @@ def test_f14_the_noise_sd_sets_the_spread(sd, scale):
     assert posterior.log_score([[1, 1]], [8.0])[0] == pytest.approx(stats.norm(7, 1.2845 * scale).logpdf(8), abs=0.01)
 
 
-def test_f14_a_missing_noise_sd_is_learned_and_said():
+def test_a_missing_noise_sd_is_learned_and_said():
     model, y = linear(pr.L2(1)), [-1.0, 1, 3, 9]
     fit, posterior = pr.fit_map(model, SQUARE, y), sample(model, SQUARE, y)
     np.testing.assert_allclose(fit.parameters, [2.4, 1.6, 3])

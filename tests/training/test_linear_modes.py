@@ -79,7 +79,7 @@ def test_smooth_modes_match_scipy(prior, likelihood, energy, fitter):
 
 
 @pytest.mark.parametrize("fitter", [pr.fit_map, pr.train])
-def test_f09_l1_gives_exact_zeros(fitter):
+def test_l1_gives_exact_zeros(fitter):
     fit = fitter(linear(pr.Laplace(scale=0.5), sd=1), SQUARE, [-2.25, -1.75, 1.75, 2.25], seed=0)
     assert fit.weights[0][1, 0] == 0
     np.testing.assert_allclose(fit.parameters, [1.5, 0, 0], atol=1e-6)

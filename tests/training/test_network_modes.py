@@ -23,7 +23,7 @@ def test_the_wave_reaches_its_best_known_modes(seed):
 
 
 @pytest.mark.parametrize("fitter", [pr.fit_map, pr.train])
-def test_f10_the_saddle_at_zero_is_not_returned(fitter):
+def test_the_saddle_at_zero_is_not_returned(fitter):
     fit = fitter(ONE_UNIT, ONE_UNIT_X, ONE_UNIT_Y, seed=0)
     np.testing.assert_allclose(np.abs(fit.parameters), [1.0018, 1.9628], atol=2e-4)
     assert fit.predict([1.0])[0] == pytest.approx(1.4964, abs=1e-4)
