@@ -171,10 +171,12 @@ class Comparison(Reported):
     def recalibrated(self) -> tuple[float, Estimate] | None:
         """A noise sd set from the point fit's held-out errors, and `log_score_gain` if the point fit uses that.
 
-        None without targets or a noise sd, and in a file of format 1.
+        None without targets or a noise sd in their units, and in a file of format 1.
         """
         rows, likelihood = self.rows, self.model.likelihood
         if rows.y is None or rows.posterior.log_score is None or self.map_fit.noise_sd is None or not self.least_gain:
+            return None
+        if self.map_fit.design.target_transform:
             return None
         sd, scores = with_held_out_noise(likelihood, rows.map.mean, rows.y, self.pool.over_rows)
         return sd, self._lead(rows.posterior.log_score, scores)

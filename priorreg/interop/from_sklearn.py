@@ -231,10 +231,3 @@ def refit(estimator: Any, model: Model, data: Dataset) -> Model:
     if parts.ends_in_ours:
         return _behind(parts, rows, parts.steps[-1].model_) if rows.cells else parts.steps[-1].model_
     return _of_their_estimator(parts, rows).given_model
-
-
-def fit_if_estimator(model: Any, X: Any, y: Any, drop_missing: bool, sample_weight: Any = None) -> Any:
-    """An estimator as a `MapFit`, and anything else as it is."""
-    if not hasattr(model, "get_params"):
-        return model
-    return from_sklearn(model, X, y, drop_missing=drop_missing, sample_weight=sample_weight)

@@ -128,7 +128,7 @@ class Problem(Layout):
     def log_constant(self) -> float:
         """What the kernel leaves out of the log-likelihood, with the change to the target's units."""
         constants = self.likelihood.log_constant(self.y, self.rows.exposure)
-        return self.rows.total(constants - math.log(self.design.target_scale))
+        return self.rows.total(constants + self.design.log_target_slope(self.data.y))
 
 
 def bind(model: Model, X: Any, y: Any, drop_missing: bool = False, sample_weight: Any = None) -> Problem:

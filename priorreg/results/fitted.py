@@ -192,7 +192,7 @@ class Fitted(Shown):
 
     def _log_densities(self, rows: Dataset, reduce: Callable[[Array], Array]) -> Array:
         scaled = self.over_rows(rows, lambda given, y: reduce(self.model.likelihood.log_density(given, y)), -1)
-        return scaled - np.log(self.design.target_scale)
+        return scaled + self.design.log_target_slope(rows.y)
 
     def log_score(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Array:
         """The log predictive density of each row, in the target's units."""

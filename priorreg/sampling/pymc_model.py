@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.functions import forward
+from priorreg.functions import Preprocessed, forward
 from priorreg.likelihoods import Given
 from priorreg.model.layout import Learned
 from priorreg.model.model import Model
@@ -69,7 +69,7 @@ def build(problem: Problem, takes_new_rows: bool = False) -> Any:
 
     likelihood, design, rows = problem.likelihood, problem.design, problem.rows
     with pm.Model() as model:
-        if takes_new_rows:
+        if takes_new_rows and not isinstance(design.function, Preprocessed):  # a pipeline's steps are not symbolic
             inputs, exposure, y = _data(problem)
         else:
             inputs, exposure, y = (
@@ -77,6 +77,7 @@ def build(problem: Problem, takes_new_rows: bool = False) -> Any:
                 rows.exposure,
                 problem.data.y,
             )
+            y = design.target_transform.forward(y) if design.target_transform else y
         scale = problem.likelihood_scale(problem.typical_log_scales)
         if own := problem.own_scale:
             scale = _learned(own, problem.scale_priors[own.name])

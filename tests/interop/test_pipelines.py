@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import lognorm
 from sklearn import linear_model as lm
 from sklearn import preprocessing as pre
 from sklearn.base import clone
@@ -156,6 +157,33 @@ def test_a_strength_is_chosen_again_behind_a_pipeline():
     rows = pr.model.model.dataset_for(model, X, Y, sample_weight=weights).take(some)
     theirs = clone(pipeline).fit(X.iloc[some], Y.iloc[some], ridgecv__sample_weight=weights[some])
     assert refit(pipeline, model, rows).prior == pr.L2(theirs[-1].alpha_) != model.prior
+
+
+def test_compare_chooses_again_behind_a_pipeline():
+    pipeline = make_pipeline(ordinary("error"), lm.RidgeCV(np.geomspace(0.1, 99, 30))).fit(X, Y)
+    result = pr.compare(pipeline, X, Y, folds=KFold(3), **QUICK)
+    on_fold = clone(pipeline).fit(X.iloc[30:], Y.iloc[30:])
+    assert_allclose(result.trials[0].map_predictions.mean, on_fold.predict(X.iloc[:30]))
+
+
+def test_compare_and_sweep_take_row_and_class_weights():
+    labels, weights = Y > 9.5, np.arange(90) % 3
+    pipeline = make_pipeline(ordinary(), lm.LogisticRegression(class_weight="balanced", tol=1e-9))
+    pipeline.fit(X, labels, logisticregression__sample_weight=weights)
+    result = pr.compare(pipeline, X, labels, test=(NEW, None), sample_weight=weights, chains=2, draws=50, **QUICK)
+    swept = pr.sweep(pipeline, X, labels, values=[1, 2], posterior=False, sample_weight=weights, **QUICK)
+    assert result.given_fit is None
+    for fit in (result.map_fit, swept.fits[0]):
+        assert_allclose(fit.predict(NEW), pipeline.predict_proba(NEW), atol=1e-4)
+
+
+def test_a_log_target_is_scored_as_log_normal():
+    regressor = TransformedTargetRegressor(make_pipeline(ordinary(), lm.Ridge()), func=np.log, inverse_func=np.exp)
+    fit = pr.from_sklearn(regressor.fit(X, Y), X, Y, noise_sd=0.1)
+    result = pr.compare(fit, X, Y, test=(NEW, NEW_Y), **QUICK)
+    assert_allclose(result.rows.map.log_score, lognorm(0.1, scale=regressor.predict(NEW)).logpdf(NEW_Y), atol=1e-5)
+    model = pr.to_pymc(fit.model, X, Y)
+    assert_allclose(model.rvs_to_values[model["y"]].eval(), np.log(Y))
 
 
 def month(frame):
