@@ -29,7 +29,7 @@ def _residuals(fit: Fitted, data: Dataset) -> Array:
 
 
 def _is_identifier(column: Array, is_text: bool, residuals: Array) -> bool:
-    """Whether its many values repeat, and are words, or repeat equally often, or share their residuals."""
+    """Whether its many values repeat, and are words, or repeat equally often, or are whole and share residuals."""
     from scipy.special import fdtrc
 
     _, codes, sizes = np.unique(column, return_inverse=True, return_counts=True)
@@ -38,6 +38,8 @@ def _is_identifier(column: Array, is_text: bool, residuals: Array) -> bool:
         return False
     if is_text or np.bincount(sizes).max() >= 0.9 * n_ids:
         return True
+    if (column % 1 > 0).any():  # a rounded measurement shares its residuals wherever the fit misses a curve
+        return False
     between = float(np.square(np.bincount(codes, residuals)) @ (1 / sizes))
     ratio = between / (n_ids - 1) / max((n_rows - between) / (n_rows - n_ids), 1e-12)
     correlation = (ratio - 1) / (ratio - 1 + n_rows / n_ids)

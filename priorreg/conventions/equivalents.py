@@ -6,7 +6,7 @@ import numpy as np
 
 from priorreg.conventions.convert import as_strength, bounded, spell_penalty, to_penalty
 from priorreg.conventions.libraries import Library, libraries_for
-from priorreg.conventions.table import CONVENTIONS, weighted_mean
+from priorreg.conventions.table import CONVENTIONS
 from priorreg.errors import InputError
 from priorreg.priors import Flat, Prior
 from priorreg.priors.shrinkage import Shrinkage
@@ -38,7 +38,7 @@ def equivalents_basis(fit: MapFit) -> str:
     """A sentence on the data that `equivalents` hold for."""
     scaling = fit.model.scaling
     inputs = fit.model.function.inputs_name
-    rows = f"For these {fit.n_rows:,} rows{' and their weights' * bool(fit.design.mean_weight)}"
+    rows = f"For these {fit.n_rows:,} rows{' and their weights' * bool(fit.design.total_weight)}"
     if fit.design.target_transform:
         return f"{rows}, with the {inputs} and the transformed target{' scaled as in this fit' * (scaling != 'none')}."
     if scaling == "none":
@@ -74,7 +74,7 @@ def _facts(fit: MapFit, library: Library, terms: str) -> dict[str, Any]:
     facts = {"batch_size": n_rows, "feature_sds": 1.0, "n_outputs": 2 if library.two_logits and is_last else None}
     facts = {key: value for key, value in facts.items() if key in rule.facts}
     own = {rule.scale_fact: fit.model.likelihood.scale} if rule.scale_fact and not rule.likelihood.loss_power else {}
-    return facts | own | {"n_rows": n_rows, "total_weight": n_rows * (fit.design.mean_weight or 1.0)}
+    return facts | own | {"n_rows": n_rows, "total_weight": fit.design.total_weight or n_rows}
 
 
 def _row(fit: MapFit, library: Library, terms: str, prior: Prior) -> Equivalent:
@@ -91,8 +91,8 @@ def _row(fit: MapFit, library: Library, terms: str, prior: Prior) -> Equivalent:
     if "C" in penalty:
         notes.append(f"From scikit-learn 1.10, give alpha={1 / penalty['C']:.4g}, which is 1/C, in place of C.")
         notes.append("An L1 share needs solver='saga'." * bool(penalty["l1_ratio"]))
-    if CONVENTIONS[library.convention].divisor is weighted_mean:  # a fit records the mean weight only of precisions
-        notes.append(f"If rows are weighted, divide {next(iter(penalty))} by their mean weight.")
+    if "sample_weight=exposure" in library.note:
+        notes.append(f"The rows are then weighted, so divide {next(iter(penalty))} by their mean weight.")
     return Equivalent(library.name, terms, spell_penalty(conversion), True, " ".join(filter(None, notes)))
 
 

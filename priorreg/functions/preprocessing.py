@@ -1,7 +1,6 @@
 """A scikit-learn pipeline's steps in front of a function, and its transform of the target."""
 
 import hashlib
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,9 +24,7 @@ MOST_PROBED = 10**7
 def transformed(fitted: Any, rows: Any) -> Array:
     """A transformer's output as dense, finite numbers. None passes the rows on."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Found unknown categories")  # results count those themselves
-            terms = rows if fitted is None else fitted.transform(rows)
+        terms = rows if fitted is None else fitted.transform(rows)
         terms = np.asarray(terms.toarray() if hasattr(terms, "toarray") else terms, float).reshape(len(rows), -1)
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"The pipeline cannot transform these rows: {error}") from None

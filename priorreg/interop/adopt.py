@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.conventions.convert import bounded
 from priorreg.errors import ImproperPosteriorError
@@ -14,13 +13,7 @@ from priorreg.model.problem import Problem
 from priorreg.model.propriety import check_proper, flat_parameters
 from priorreg.priors import Gaussian
 from priorreg.results.map_fit import MapFit
-from priorreg.training.assess import record_given
-
-NO_MODE = advise(
-    "The given weights are no mode. Likely causes are too few iterations, other rows, or row weights, which a fitted "
-    "model does not record; give those as {}.",
-    Argument("sample_weight"),
-)
+from priorreg.training.assess import explained, record_given
 
 
 def _power_of_ten(values: Any) -> Any:
@@ -77,4 +70,4 @@ def adopt(exact: Problem, weights: list[Array], biases: list[Array] | None, note
     if added and not fit.converged and (own := record_given(exact, theta)).converged:
         note = "The weights are a mode of the library's own objective, which is what `converged` reports."
         fit = replace(fit, converged=True, excess=own.excess, subgradient=own.subgradient, notes=(*fit.notes, note))
-    return fit if fit.converged or math.isinf(fit.excess) else replace(fit, notes=(*fit.notes, NO_MODE))
+    return explained(fit)

@@ -38,6 +38,7 @@ class Design:
     Attributes:
         exposure_feature: The position of the column that is the rows' exposure, and no input.
         mean_weight: If the training rows' weights were precisions: their mean, which a new row has by default.
+        total_weight: Of the training rows, if they were weighted.
         random_columns: The positions of the text columns that are random intercepts.
         n_dropped, n_filled: How many rows with missing cells were left out, and how many were filled in. The second
             is None unless the model imputes.
@@ -56,6 +57,7 @@ class Design:
     random_columns: tuple[int, ...] = ()
     n_dropped: int = 0
     n_filled: int | None = None
+    total_weight: float | None = None
 
     @classmethod
     def learn(cls, model: Model, data: Dataset) -> "Design":
@@ -77,10 +79,9 @@ class Design:
             raise InputError("The target is constant on the training rows, so there is nothing to fit.")
         mean_weight = float(weights.mean()) if weights is not None and likelihood.is_quadratic else None
         units = target.centre.item(), target.scale.item()
-        missing = data.n_dropped, data.n_incomplete if model.impute else None
-        return cls(
-            function, sizes, basis, columns, data.target, data.classes, *units, exposure, mean_weight, random, *missing
-        )
+        total_weight = None if weights is None else float(weights.sum())
+        rest = exposure, mean_weight, random, data.n_dropped, data.n_incomplete if model.impute else None, total_weight
+        return cls(function, sizes, basis, columns, data.target, data.classes, *units, *rest)
 
     @property
     def is_linear(self) -> bool:

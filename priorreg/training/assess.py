@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ TOLERANCE = 1e-3
 #: The same where the likelihood has kinks, and the test is how much further descent gains.
 KINKED_TOLERANCE = 0.02
 PROBE_STEPS = 300
+NO_MODE = advise(
+    "The given weights are no mode. Likely causes are too few iterations, other rows, or row weights, which a fitted "
+    "model does not record; give those as {}.",
+    Argument("sample_weight"),
+)
 
 
 def _probe(objective: Objective, theta: Array) -> float:
@@ -125,6 +131,11 @@ def record_given(problem: Problem, theta: Array, notes: tuple[str, ...] = ()) ->
         return record_fit(evidence, theta, probe=True, history=history, method="given", seed=None, notes=notes)
 
 
+def explained(fit: MapFit) -> MapFit:
+    """A user's weights, with the likely causes among their notes if they are no mode."""
+    return fit if fit.converged or math.isinf(fit.excess) else replace(fit, notes=(*fit.notes, NO_MODE))
+
+
 def from_weights(
     model: Model, X: Any, y: Any, weights: Any, biases: Any = None, *, sample_weight: Any = None
 ) -> MapFit:
@@ -133,4 +144,4 @@ def from_weights(
     `weights` and `biases` are lists by layer, shapes (in, out) and (out,), on the model's scaled problem.
     """
     problem = bind(model, X, y, sample_weight=sample_weight)
-    return record_given(problem, problem.design.pack(weights, biases))
+    return explained(record_given(problem, problem.design.pack(weights, biases)))

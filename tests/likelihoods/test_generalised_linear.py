@@ -146,3 +146,13 @@ def test_a_level_with_only_zero_counts_has_no_flat_posterior():
     x, y = np.repeat([0.0, 1], 10), np.r_[np.arange(10), np.zeros(10)]
     with pytest.raises(pr.ImproperPosteriorError, match="set apart by .*x0"):
         pr.sample_posterior(pr.Model(LINE, pr.Flat(), likelihood=pr.Poisson()), x, y)
+
+
+def test_equivalents_of_weighted_counts_allow_for_the_total_weight():
+    (X, y), weights = table(50), np.random.default_rng(0).uniform(1, 9, 50)
+    model = pr.Model(LINE, pr.L2(3), likelihood=pr.Poisson(), scaling="none")
+    fit = pr.fit_map(model, X, np.round(np.exp(y / 3)), sample_weight=weights)
+    row = next(row for row in pr.equivalents(fit) if "PoissonRegressor" in row.library)
+    assert float(row.setting.removeprefix("alpha=")) == pytest.approx(3 / weights.sum(), rel=1e-3)
+    unweighted = pr.from_weights(model, X, np.round(np.exp(y / 3)), fit.weights, fit.biases)
+    assert not unweighted.converged and "row weights" in unweighted.notes[-1]

@@ -65,7 +65,7 @@ MODEL_RECORDS = {
     "design": Record(
         Design,
         "function sizes basis columns target classes target_centre target_scale exposure_feature mean_weight "
-        "random_columns n_dropped n_filled",
+        "random_columns n_dropped n_filled total_weight",
         {1: _basis_from_scaler},
     ),
     "scaler": Record(dict, "x_centre x_scale y_centre y_scale degree power_centre power_scale terms n_features"),
