@@ -37,6 +37,7 @@ _LIKELIHOODS = {
     name.removesuffix("_noise").replace("_", "-"): _Word.of(kind, omitted=("sd", kind.exposure_field))
     for name, kind in LIKELIHOODS.items()
 }
+_DIRECTIONS = {"up": 1, "1": 1, "+1": 1, "down": -1, "-1": -1}
 
 
 def _spellings(words: dict[str, _Word]) -> str:
@@ -79,6 +80,15 @@ def _column_prior(text: str) -> tuple[str, Any]:
     return name.strip(), parse_prior(prior)
 
 
+def _direction(text: str) -> tuple[str, int]:
+    name, equals, word = text.rpartition("=")
+    if not equals:
+        return text.strip(), 1
+    if (sign := _DIRECTIONS.get(word.strip().lower())) is None:
+        raise argparse.ArgumentTypeError(f"{text!r} does not have the form COLUMN=up or COLUMN=down")
+    return name.strip(), sign
+
+
 def _widths(text: str) -> tuple[int, ...]:
     try:
         return tuple(int(width) for width in text.split(","))
@@ -92,6 +102,21 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     shape("--hidden", type=_widths, metavar="N,N", help="a network with hidden layers of these widths (the default)")
     shape("--linear", action="store_true", help="a linear model")
     shape("--degree", type=int, metavar="N", help="a polynomial in each feature")
+    shape(
+        "--splines",
+        type=int,
+        nargs="?",
+        const=pr.Splines().size,
+        metavar="N",
+        help="a smooth curve in each feature, of N B-splines (default: %(const)s); its default prior is smooth",
+    )
+    add(
+        "--monotone",
+        type=_direction,
+        action="append",
+        metavar="COLUMN[=up|down]",
+        help="a column that predictions only rise with, or only fall with",
+    )
     add("--activation", choices=list(ACTIVATIONS), metavar="NAME", help=f"of a network: {', '.join(ACTIVATIONS)}")
     add(
         "--prior",
@@ -131,10 +156,14 @@ def wants_classes(args: argparse.Namespace) -> bool | None:
 
 
 def build_model(args: argparse.Namespace, data: Any) -> Any:
-    if args.linear or args.degree is not None:
-        if idle := given(args, "activation bias_prior"):
-            raise InputError(f"{flag(next(iter(idle)))} needs hidden layers; leave it out, or give --hidden.")
-        function = pr.Network(hidden=()) if args.linear else pr.Polynomial(args.degree)
+    if (args.linear or given(args, "degree splines")) and (idle := given(args, "activation bias_prior")):
+        raise InputError(f"{flag(next(iter(idle)))} needs hidden layers; leave it out, or give --hidden.")
+    if args.linear:
+        function = pr.Network(hidden=())
+    elif args.degree is not None:
+        function = pr.Polynomial(args.degree)
+    elif args.splines is not None:
+        function = pr.Splines(args.splines)
     else:
         function = pr.Network(**given(args, "hidden activation"))
     likelihood = pr.Model(likelihood=args.likelihood).suited_to(data).likelihood
@@ -148,8 +177,9 @@ def build_model(args: argparse.Namespace, data: Any) -> Any:
         if not hasattr(likelihood, "sd") or not likelihood.own_scale:
             raise InputError(f"{likelihood!r} has no single noise sd; leave --noise-sd out.")
         likelihood = replace(likelihood, sd=args.noise_sd)
+    settings = given(args, "prior bias_prior intercept_prior scaling")
     model = pr.Model(
-        function, likelihood=likelihood, impute=args.impute, **given(args, "prior bias_prior intercept_prior scaling")
+        function, likelihood=likelihood, impute=args.impute, monotone=args.monotone and dict(args.monotone), **settings
     )
     if not args.prior_of:
         return model

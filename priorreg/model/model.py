@@ -24,8 +24,6 @@ def _require(name: str, value: Any, kind: Any, example: str) -> None:
 
 
 def _check_smooth(name: str, prior: Any, is_on_curves: bool) -> None:
-    if isinstance(inner := getattr(prior, "prior", None), Smooth):
-        raise InputError(f"{inner!r} cannot be bounded; for curves that only rise or only fall, use monotone.")
     if isinstance(prior, Smooth) and not is_on_curves:
         raise InputError(f"{name} is {prior!r}, which is for the curves of Splines(); use those, or another prior.")
 

@@ -8,7 +8,7 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.functions.splines import curves_in
 from priorreg.model.design import Design
-from priorreg.priors import Flat, Prior, Smooth
+from priorreg.priors import Flat, Gaussian, Prior, Smooth
 from priorreg.priors.signed import unsigned
 
 if TYPE_CHECKING:
@@ -17,17 +17,26 @@ if TYPE_CHECKING:
 
 
 class Bends(NamedTuple):
-    """The terms of a column's curve, besides its straight line. `name` is the column's."""
+    """A column's curve: the position among the inputs of its straight line, and those of its other terms."""
 
     name: str
     column: int
+    line: int
     terms: Array
     length: float
 
 
 def bends_of(design: Design) -> list[Bends]:
     found = [(min(design.input_sources[terms[0]]), terms, curve.length) for terms, curve in curves_in(design.basis)]
-    return [Bends(design.columns.names[column], column, terms, length) for column, terms, length in found]
+    return [
+        Bends(design.columns.names[column], column, design.input_sources.index({column}), terms, length)
+        for column, terms, length in found
+    ]
+
+
+def _default_lines(design: Design) -> Prior:
+    """Free lines have no posterior in the logits of three classes, and let a varying noise sd collapse."""
+    return Flat() if design.sizes[-1] == 1 else Gaussian()
 
 
 def split_smooth(design: Design, own: Array, prior: Prior) -> tuple[Array, Prior, list[tuple[Bends, Prior]]]:
@@ -39,7 +48,7 @@ def split_smooth(design: Design, own: Array, prior: Prior) -> tuple[Array, Prior
         if own[bends.terms].all():
             lines[bends.terms] = False
             curves.append((bends, prior.of_curve(bends.column, len(design.columns.names), bends.length)))
-    return lines, prior.lines or Flat(), curves
+    return lines, prior.lines or _default_lines(design), curves
 
 
 def strengths(layout: "Layout", log_scales: Array) -> dict[int, float]:
@@ -62,7 +71,7 @@ def written_out(layout: "Layout", log_scales: Array) -> Iterator[tuple["Block", 
         if curves and not block.is_bias:
             each = [found[column] if column in curves else 0.0 for column in range(len(layout.design.columns.names))]
             is_one = len({found[column] for column in curves}) == 1
-            prior = Smooth(found[curves[0]] if is_one else each, None if prior == Flat() else prior)
+            prior = Smooth(found[curves[0]] if is_one else each, None if prior == _default_lines(layout.design) else prior)
         yield block, prior
 
 

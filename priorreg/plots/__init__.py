@@ -1,6 +1,7 @@
 """Every figure of the reports. Each takes a result and an optional `ax`, and returns the Matplotlib axes."""
 
 from priorreg.reporting.figures.assumptions import plot_coefficients, plot_penalty, plot_prior, plot_prior_functions
+from priorreg.reporting.figures.curves import plot_curve
 from priorreg.reporting.figures.fits import plot_boundary, plot_fits, plot_predictions
 from priorreg.reporting.figures.held_out import plot_calibration, plot_gaps, plot_score_gain
 from priorreg.reporting.figures.studies import (
@@ -17,6 +18,7 @@ __all__ = [
     "plot_boundary",
     "plot_calibration",
     "plot_coefficients",
+    "plot_curve",
     "plot_fits",
     "plot_gaps",
     "plot_overfitting",

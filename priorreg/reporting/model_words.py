@@ -6,7 +6,11 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.record import N_HELD_OUT_DROPPED
+from priorreg.data import Dataset
 from priorreg.model.layout import Block, Layout
+from priorreg.priors import Smooth
+from priorreg.priors.signed import unsigned
+from priorreg.reporting.curve_words import curve_inputs, curve_parts
 from priorreg.reporting.formats import beside, brief, counted, number, span
 from priorreg.reporting.parts import MODE, POSTERIOR, Part, Table
 from priorreg.results.fitted import Fitted
@@ -41,6 +45,8 @@ def model_sentence(fit: Fitted, result: Any = None) -> str:
         f" {sentence}"
         for sentence in (dropped_rows(result) if result else missing_rows(design.n_dropped, design.n_filled))
     )
+    for column, sign in fit.model.monotone.by_position(design.columns).items() if fit.model.monotone else ():
+        kind += f", {'rising' if sign > 0 else 'falling'} with {design.columns.names[column]}"
     return (
         f"{kind}{'' if function.bias else ', no biases'}; {counted(design.n_parameters, 'parameter')}; {likelihood}; "
         f"{counted(fit.n_rows, 'row')} and {counted(len(fit.feature_names), 'feature')}; "
@@ -53,10 +59,14 @@ def _as_given(fit: Fitted) -> Any:
 
 
 def block_label(block: Block, fit: Fitted) -> str:
+    if block.curve is not None:
+        return f"bends of {fit.design.columns.names[block.curve]}"
     if block.column is not None:
         name = fit.design.columns.names[block.column]
         return f"{name} (a random intercept)" if block.column in fit.design.random_columns else name
     if block.name.startswith("weights"):
+        if any(other.curve is not None and other.column is None for other in fit.layout.blocks.values()):
+            return "straight lines"
         return "coefficients" if fit.design.is_linear else block.name
     return "intercept" if block.name == f"biases_{len(fit.design.sizes) - 2}" else block.name
 
@@ -69,12 +79,15 @@ def _prior_rows(fit: Fitted) -> list[list[str]]:
         fit.design.columns.position(key, "prior"): prior for key, prior in model.column_priors.items()
     }
     for block in Layout(model, fit.design).blocks.values():
-        meaning = ""
-        if block.scales:
+        prior, meaning = unsigned(block.prior), ""
+        if block.curve is not None:
+            prior, meaning = Smooth(getattr(prior, "strength", None)), "scale learned for each" * bool(block.scales)
+        elif block.scales:
             meaning = "scale learned"
-        elif block.prior.is_strength and 0 < sd < np.inf:
-            meaning = f"amounts to {brief(block.prior.at(model.likelihood.loss_per_nat(sd)))}"
-        groups.setdefault((brief(own.get(block.column, block.prior)), meaning), []).append(block_label(block, fit))
+        elif prior.is_strength and 0 < sd < np.inf:
+            meaning = f"amounts to {brief(prior.at(model.likelihood.loss_per_nat(sd)))}"
+        prior = prior if isinstance(own.get(block.column), Smooth | None) else own[block.column]
+        groups.setdefault((brief(prior), meaning), []).append(block_label(block, fit))
     return [[", ".join(names), ", ".join(filter(None, words))] for words, names in groups.items()]
 
 
@@ -143,22 +156,32 @@ def terms_of(fit: Fitted, scaled: bool = False) -> Coefficients:
     return Coefficients([name + output for name in inputs for output in outputs], values)
 
 
+def listed_weights(fit: Fitted) -> Array:
+    """The positions of a linear model's weights, besides those of curves."""
+    return np.flatnonzero(np.repeat(~curve_inputs(fit), fit.design.sizes[1]))
+
+
 def leading_terms(fit: MapFit | None, posterior: Posterior | None, most: int) -> Array:
-    """The positions of the largest scaled weights, in the order of the columns."""
-    sizes = sum(np.abs(terms_of(side, scaled=True).values.mean(axis=0)) for side in (fit, posterior) if side)
-    return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:most])
+    """The positions of the largest scaled weights, in the order of the columns. Curves have none."""
+    sides = [side for side in (fit, posterior) if side]
+    sizes = np.sum([np.abs(terms_of(side, scaled=True).values.mean(axis=0)) for side in sides], axis=0)
+    listed = listed_weights(sides[0])
+    return np.sort(listed[np.argsort(-sizes[listed], kind="stable")[:most]])
 
 
-def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int) -> list[Part]:
-    """A linear or polynomial model's coefficients in the original units, with exact zeros marked."""
+def coefficient_parts(
+    fit: MapFit | None, posterior: Posterior | None, most: int, data: Dataset | None = None
+) -> list[Part]:
+    """A linear model's coefficients in the original units, with exact zeros marked, and then any curves."""
     posterior = usable(posterior)
     either = fit or posterior
     if either is None or not either.design.is_linear:
         return []
     modes, draws = (terms_of(side) if side else None for side in (fit, posterior))
     names, n_weights = (modes or draws).names, either.design.sizes[0] * either.design.sizes[1]  # type: ignore[union-attr]
-    rows = []
-    for term in [*leading_terms(fit, posterior, most), *range(n_weights, len(names))]:
+    rows, listed = [], listed_weights(either)
+    intercepts = range(n_weights, len(names)) if len(listed) == n_weights else ()  # beside curves they say nothing
+    for term in [*leading_terms(fit, posterior, most), *intercepts]:
         row = [names[term]]
         if modes:
             mode = modes.values[0, term]
@@ -167,11 +190,11 @@ def coefficient_parts(fit: MapFit | None, posterior: Posterior | None, most: int
             low, high = np.quantile(draws.values[:, term], [0.05, 0.95])
             row.append(_interval(low, draws.values[:, term].mean(), high, (high - low) / 3))
         rows.append(row)
-    parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)]
-    if meaning := either.model.likelihood.coefficient_meaning(either.classes):
+    parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)] if rows else []
+    if rows and (meaning := either.model.likelihood.coefficient_meaning(either.classes)):
         parts.append(f"Coefficients are {meaning}.")
-    if n_weights > most:
-        parts.append(f"These are the {most} largest of {n_weights:,} on scaled data.")
-    if fit and (n_zero := int((fit.weights[0] == 0).sum())):
-        parts.append(f"The penalised fit sets {n_zero:,} of {counted(n_weights, 'weight')} to exactly zero.")
-    return parts
+    if len(listed) > most:
+        parts.append(f"These are the {most} largest of {len(listed):,} on scaled data.")
+    if fit and (n_zero := int((fit.weights[0].ravel()[listed] == 0).sum())):
+        parts.append(f"The penalised fit sets {n_zero:,} of {counted(len(listed), 'weight')} to exactly zero.")
+    return parts + curve_parts(fit, data) if fit else parts

@@ -7,20 +7,28 @@ import numpy as np
 
 from priorreg.comparison.result import Comparison
 from priorreg.errors import ImproperPosteriorError
+from priorreg.model.smoothing import bends_of
 from priorreg.priors import Flat
 from priorreg.reporting.check_words import comparison_findings, tally
-from priorreg.reporting.figures import assumptions, fits, held_out
+from priorreg.reporting.figures import assumptions, curves, fits, held_out
 from priorreg.reporting.figures.canvas import MOST_POINTS
 from priorreg.reporting.figures.slices import leading_columns
 from priorreg.reporting.formats import brief, counted, number
 from priorreg.reporting.library_words import library_table
-from priorreg.reporting.model_words import block_label, coefficient_parts, model_sentence, prior_parts, usable
+from priorreg.reporting.model_words import (
+    block_label,
+    coefficient_parts,
+    listed_weights,
+    model_sentence,
+    prior_parts,
+    usable,
+)
 from priorreg.reporting.parts import Panel, Part, Section
 from priorreg.reporting.repeat import closing_section, comparison_code
 from priorreg.reporting.summary import size_sentence
 from priorreg.reporting.verdict_words import judged_on, score_table, verdict_section, widest_rows
 
-MOST_EFFECTS, MOST_CLASSES, MOST_PRIORS = 3, 4, 4
+MOST_EFFECTS, MOST_CLASSES, MOST_PRIORS, MOST_CURVES = 3, 4, 4, 24
 #: How many coefficients are drawn and shown, and how many the folded table lists.
 SHOWN_TERMS, LISTED_TERMS = 15, 2000
 INTRODUCTION = (
@@ -75,6 +83,15 @@ def _fits(result: Comparison, leading: list[str]) -> Section:
     return Section("Both fits", [*parts, panels])
 
 
+def _additive_curves(result: Comparison) -> list[Part]:
+    names = [bends.name for bends in bends_of(result.map_fit.design)]
+    shown = names if len(names) <= MOST_CURVES else [n for n in leading_columns(result, MOST_CURVES) if n in names]
+    text = f"What each column adds to the fit, measured from its average over the training rows.{_band(result)}"
+    rest = [f"The {len(shown)} leading curves of {len(names):,} are drawn."] * (len(shown) < len(names))
+    panels = [Panel(partial(curves.plot_curve, result, name), f"The curve of {name}.", 2.6) for name in shown]
+    return [text, *rest, panels] if names else []
+
+
 def _differences(result: Comparison) -> Section:
     if result.has_failed:
         return Section("Where they differ", [NO_POSTERIOR])
@@ -107,6 +124,7 @@ def _scores(result: Comparison) -> Section:
 
 def _prior_panels(result: Comparison) -> list[Part]:
     groups = assumptions.prior_groups(result)
+    groups = [group for group in groups if group[0].curve is None]  # the functions below say more of a curve's prior
     groups = [group for group in groups if assumptions.penalties(group[0], np.array([-1e12, 1e12])).any()]
     panels = []
     for group in groups[:MOST_PRIORS]:
@@ -130,8 +148,10 @@ def _prior_functions(result: Comparison, leading: list[str]) -> Part:
     levels = dict(zip(result.data.columns.names, result.data.columns.levels, strict=True))
     name = min(leading, key=lambda column: bool(levels[column]))
     pinned = result.model.function.bias and result.model.intercept_prior == Flat()
+    without_lines = assumptions.with_level_lines(result.map_fit.model) != result.map_fit.model
     caption = (
-        f"Functions drawn from the prior, along {name}{', and pinned at the centre of the data' * pinned}. "
+        f"Functions drawn from the prior{', less its free straight lines' * without_lines}, along {name}"
+        f"{', and pinned at the centre of the data' * pinned}. "
         "If none could have made data like yours, the penalty assumes something that you do not believe."
     )
     return [Panel(partial(assumptions.plot_prior_functions, result, name), caption, 2.9, wide=True)]
@@ -141,12 +161,12 @@ def _coefficients(result: Comparison) -> list[Part]:
     fit, posterior = result.map_fit, result.posterior
     if not fit.design.is_linear:
         return []
-    n_weights = fit.weights[0].size
+    n_weights = len(listed_weights(fit))
     caption = "Coefficients on scaled data, where sizes can be compared."
     caption += " Bars are the posterior's 90% intervals." * bool(usable(posterior))
     draw = partial(assumptions.plot_coefficients, result, most=SHOWN_TERMS)
-    parts: list[Part] = [[Panel(draw, caption, 1.3 + 0.24 * min(n_weights, SHOWN_TERMS), wide=True)]]
-    parts += coefficient_parts(fit, posterior, SHOWN_TERMS)
+    parts: list[Part] = [[Panel(draw, caption, 1.3 + 0.24 * min(n_weights, SHOWN_TERMS), wide=True)]] * bool(n_weights)
+    parts += coefficient_parts(fit, posterior, SHOWN_TERMS, result.data)
     if n_weights > SHOWN_TERMS:
         table = coefficient_parts(fit, posterior, LISTED_TERMS)[0]
         title = f"All {n_weights:,}" if n_weights <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
@@ -162,10 +182,14 @@ def comparison_page(result: Comparison) -> list[Section]:
     return [
         replace(verdict, parts=[*verdict.parts, INTRODUCTION]),
         _fits(result, leading),
+        Section("Curves", _additive_curves(result)),
         _differences(result),
         _scores(result),
         Section("What the penalty assumes", assumed),
-        Section("The same penalty in other libraries", library_table(fit)),
+        Section(
+            "The same penalty in other libraries",
+            [] if bends_of(fit.design) or fit.model.monotone else library_table(fit),
+        ),
         Section("Coefficients", _coefficients(result)),
         Section("Checks", [tally(findings), *findings]),
         closing_section(result, [model, *fit.notes], comparison_code(result)),

@@ -1,5 +1,6 @@
 """What a penalty assumes: its prior, the functions that it expects, and the weights that it got."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.model.layout import Block
+from priorreg.model.model import Model
+from priorreg.priors import Gaussian, Smooth
+from priorreg.priors.by_column import ByColumn
 from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, name_rows, some, thinned
 from priorreg.reporting.figures.fits import class_shown, label_slice
 from priorreg.reporting.figures.slices import slice_along
@@ -110,9 +114,20 @@ def plot_penalty(result: Comparison, block: str = "weights_0", *, ax: Axes | Non
     return finish(ax, X_LABEL, "Penalty (nats)")
 
 
+def with_level_lines(model: Model) -> Model:
+    """`Smooth` says nothing of free straight lines, so they are held level to show what it says of bends."""
+
+    def level(prior: Any) -> Any:
+        if isinstance(prior, ByColumn):
+            return {key: level(entry) for key, entry in prior.items()}
+        return replace(prior, lines=Gaussian(1e-100)) if isinstance(prior, Smooth) and not prior.lines else prior
+
+    return replace(model, prior=level(model.prior))
+
+
 def prior_of(result: Comparison, draws: int) -> Posterior:
     """Draws from the penalised fit's prior, with its learned values fixed. It raises if some weights are flat."""
-    return sample_prior(result.map_fit.model, result.data, draws=draws, seed=result.seed)
+    return sample_prior(with_level_lines(result.map_fit.model), result.data, draws=draws, seed=result.seed)
 
 
 def plot_prior_functions(
@@ -145,6 +160,8 @@ def plot_coefficients(result: Comparison, *, most: int = 20, ax: Axes | None = N
         raise InputError("Only linear and polynomial models have coefficients; use plot_prior for a network.")
     posterior = usable(result.posterior)
     terms, (names, modes) = leading_terms(result.map_fit, posterior, most), terms_of(result.map_fit, scaled=True)
+    if not len(terms):
+        raise InputError("Every term of this model is part of a curve; use plot_curve.")
     modes, places = modes[0, terms], np.arange(len(terms))
     ax.axvline(0, **GUIDE)
     zero = modes == 0

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from priorreg.arrays import Array
 from priorreg.comparison.estimates import MARGIN
 from priorreg.errors import InputError
+from priorreg.model.smoothing import bends_of
 from priorreg.reporting.figures.canvas import axes_for, entry, finish, name_rows, some, thinned
 from priorreg.reporting.figures.style import (
     AMBER,
@@ -25,9 +26,10 @@ from priorreg.reporting.figures.style import (
     SKY,
     changed,
 )
-from priorreg.reporting.model_words import terms_of, usable
+from priorreg.reporting.model_words import Coefficients, listed_weights, terms_of, usable
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.reporting.study_words import FITS, mark_name
+from priorreg.results.fitted import Fitted
 from priorreg.studies.overfitting_result import Overfitting
 from priorreg.studies.prior_table import PriorTable
 from priorreg.studies.sweep_result import Sweep
@@ -110,6 +112,17 @@ def plot_sweep_sizes(sweep: Sweep, *, ax: Axes | None = None) -> Axes:
     return _along_values(ax, sweep, None, "Size of the penalised fit")
 
 
+def _path_terms(fit: Fitted, inputs: Any) -> Coefficients:
+    """The scaled weights, with those of a curve replaced by its sd over these rows."""
+    (names, values), listed = terms_of(fit, scaled=True), listed_weights(fit)
+    names, values, weights = [names[i] for i in listed], values[:, listed], fit.design.unpack(fit.flat_draws)[0][0]
+    for bends in bends_of(fit.design):
+        own = [bends.line, *bends.terms]
+        names.append(f"sd of {bends.name}")
+        values = np.column_stack([values, (inputs[:, own] @ weights[:, own]).std(axis=1).max(axis=1)])
+    return Coefficients(names, values)
+
+
 def plot_sweep_paths(sweep: Sweep, *, posterior: bool = False, ax: Axes | None = None) -> Axes:
     """Each weight of a linear model, on scaled data: the mode, or with `posterior` its mean and 90% interval."""
     ax = axes_for(ax, sweep, Sweep)
@@ -117,14 +130,15 @@ def plot_sweep_paths(sweep: Sweep, *, posterior: bool = False, ax: Axes | None =
         raise InputError("Only linear and polynomial models have coefficient paths; use plot_sweep_sizes.")
     if posterior and not any(map(usable, sweep.posteriors)):
         raise InputError("This sweep has no posteriors; run it with posterior=True and proper priors.")
-    names = terms_of(sweep.fits[0], scaled=True).names
-    paths = np.array([fit.weights[0].ravel() for fit in sweep.fits])
+    inputs = sweep.design.basis.transform(sweep.data.X[some(sweep.data.n_rows)])
+    names = _path_terms(sweep.fits[0], inputs).names
+    paths = np.vstack([_path_terms(fit, inputs).values for fit in sweep.fits])
     order = np.argsort(-np.abs(paths).mean(axis=0), kind="stable")[:MOST_PATHS]
     paths, ends = paths[:, order], np.full((2, len(paths), len(order)), np.nan)
     for index, each in enumerate(map(usable, sweep.posteriors) if posterior else ()):
         paths[index] = np.nan
         if each:
-            draws = terms_of(thinned(each, 1000), scaled=True).values[:, order]
+            draws = _path_terms(thinned(each, 1000), inputs).values[:, order]
             paths[index], ends[:, index] = draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0)
     ax.axhline(0, **GUIDE)
     ax.plot(sweep.values, paths[:, len(NAMED_PATHS) :], color=GREY, linewidth=0.6, alpha=0.6)
