@@ -31,24 +31,18 @@ def _spline(knots: Array, coefficients: Array, degree: int = 3) -> Any:
 class Curve(Step):
     """Cubic splines in one column, straight beyond the `knots`. `coefficients` has shape (B-spline, term).
 
-    `unit` is the length that the column's scaling makes 1. `rises` says that no term ever falls.
+    `rises` says that no term ever falls.
     """
 
     column: int
     knots: Array
     coefficients: Array
-    unit: float
     rises: bool = False
 
-    saved_as = "curve: column knots coefficients unit rises"
+    saved_as = "curve: column knots coefficients rises"
 
     def _position(self, x: Array) -> Array:
         return (x - self.knots[0]) / (self.knots[-1] - self.knots[0])
-
-    @property
-    def length(self) -> float:
-        """From the first knot to the last, on the scaled problem."""
-        return float(self.knots[-1] - self.knots[0]) / self.unit
 
     def transform(self, X: Any, xp: Any = np) -> Array:
         position = self._position(X[:, self.column])
@@ -93,25 +87,28 @@ def _roughness(at: Array, coefficients: Array) -> Array:
 
 
 def _bends(column: int, x: Array, knots: Array, unit: float, weights: Array | None) -> Curve:
-    """Demmler and Reinsch's basis: ∫f″² is Σθ², and on these rows the terms are orthogonal, to lines as well."""
+    """Demmler and Reinsch's basis: ∫f″² is Σθ², and on these rows the terms are orthogonal, to lines as well.
+
+    `unit` is the length that the column's scaling makes 1.
+    """
     at = (knots - knots[0]) / unit
     hats = _spline(at, np.eye(len(at)), 1).antiderivative(2).c[: len(at) + 2]
     hats = np.linalg.solve(np.linalg.cholesky(_roughness(at, hats)), hats.T).T
     line = _spline(at, np.ones(len(at) + 1), 2).antiderivative().c[: len(at) + 2]
     lines = np.column_stack([np.ones(len(line)), line])
-    terms = Curve(0, knots, np.hstack([lines, hats]), unit).transform(x[:, None])
+    terms = Curve(0, knots, np.hstack([lines, hats])).transform(x[:, None])
     root: Any = np.linalg.qr(terms if weights is None else terms * np.sqrt(weights)[:, None], mode="r")
     bends = hats - lines @ np.linalg.solve(root[:2, :2], root[:2, 2:])
     bends = bends @ np.linalg.svd(root[2:, 2:])[2][: len(np.unique(x)) - 2].T  # any more are zero on every row
-    return Curve(column, knots, bends * np.where(bends[0] < 0, -1, 1), unit)
+    return Curve(column, knots, bends * np.where(bends[0] < 0, -1, 1))
 
 
 def _rising_bends(column: int, x: Array, knots: Array, unit: float, weights: Array | None) -> Curve:
     """Ramsay's I-splines: each term rises over a few knots, is level elsewhere, and has ∫f″² = 1."""
     steps = np.tri(len(knots) + 2, len(knots) + 1, -1)
     steps /= np.sqrt(np.diag(_roughness((knots - knots[0]) / unit, steps)))
-    means = np.average(Curve(0, knots, steps, unit).transform(x[:, None]), axis=0, weights=weights)
-    return Curve(column, knots, steps - means, unit, rises=True)
+    means = np.average(Curve(0, knots, steps).transform(x[:, None]), axis=0, weights=weights)
+    return Curve(column, knots, steps - means, rises=True)
 
 
 @dataclass(frozen=True)

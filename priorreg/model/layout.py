@@ -11,11 +11,12 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.errors import InputError
+from priorreg.functions import Splines
 from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.model.monotone import weight_signs
 from priorreg.model.smoothing import split_smooth, written_out
-from priorreg.priors import Penalty, Prior, ScalePrior, Smooth, Truncated
+from priorreg.priors import Penalty, Prior, ScalePrior, Truncated
 from priorreg.priors.by_column import ByColumn
 from priorreg.priors.scales import LogScaleDensity
 from priorreg.priors.signed import signed
@@ -100,7 +101,7 @@ class Layout:
         weights, biases = design.unpack(np.arange(self.n_parameters))
         self._signs = design.pack(weight_signs(model.monotone, design, self.likelihood), [0 * b for b in biases])
         for layer in range(len(weights)):
-            if layer == 0 and (model.column_priors or isinstance(model.weight_prior_of(0), Smooth)):
+            if layer == 0 and (model.column_priors or isinstance(model.function, Splines)):
                 self._add_column_blocks(weights[0])
             else:
                 self._add_block(f"weights_{layer}", layer, weights[layer], model.weight_prior_of(layer))
@@ -122,6 +123,8 @@ class Layout:
             own, prior, curves = split_smooth(design, own, prior)
             self._add_block(name, 0, index[own], prior, stem + "_line" * bool(curves), fan_in, column)
             for bends, prior in curves:
+                if prior.is_strength and not (self.own_scale and self.own_scale.power):  # as in any fit's `.model`
+                    prior = prior.at(self.loss_per_nat(np.zeros(self.n_scales)))
                 stem = bends.name.replace("/", "_")
                 self._add_block(f"{stem}_bends", 0, index[bends.terms], prior, stem, 0, column, bends.column)
 

@@ -63,8 +63,8 @@ def check_function(function: Function) -> None:
 def weight_signs(directions: Directions | None, design: "Design", likelihood: Likelihood) -> list[Array]:
     """For each layer, shape (in, out): the side of zero that a weight keeps to, or 0 if it is free.
 
-    Hidden nodes rise and fall in turn, and a weight has the product of the directions of its two ends. Were they all
-    to rise, a network of ReLUs could only be convex. Biases are free, as is any output besides the first.
+    A weight has the product of the directions of its two ends. Hidden nodes rise, but ReLUs rise and fall in turn,
+    or their sum could only be convex. Biases are free, as is any output besides the first.
     """
     inputs, outputs = np.zeros(design.sizes[0]), np.eye(design.sizes[-1])[0]
     if directions and likelihood.is_shift_invariant(len(outputs)):
@@ -80,5 +80,6 @@ def weight_signs(directions: Directions | None, design: "Design", likelihood: Li
             if not curve.rises:
                 raise InputError(f"monotone changes the spline terms of {name!r}, so it cannot vary within a sweep.")
             inputs[terms] = sign
-    hidden = [(-1.0) ** np.arange(width) * bool(directions) for width in design.function.hidden]
+    turn = -1.0 if ACTIVATIONS[design.function.activation].shape is Shape.RELU else 1.0
+    hidden = [turn ** np.arange(width) * bool(directions) for width in design.function.hidden]
     return list(map(np.outer, [inputs, *hidden], [*hidden, outputs]))

@@ -23,15 +23,11 @@ class Bends(NamedTuple):
     column: int
     line: int
     terms: Array
-    length: float
 
 
 def bends_of(design: Design) -> list[Bends]:
-    found = [(min(design.input_sources[terms[0]]), terms, curve.length) for terms, curve in curves_in(design.basis)]
-    return [
-        Bends(design.columns.names[column], column, design.input_sources.index({column}), terms, length)
-        for column, terms, length in found
-    ]
+    found = [(min(design.input_sources[terms[0]]), terms) for terms, _ in curves_in(design.basis)]
+    return [Bends(design.columns.names[at], at, design.input_sources.index({at}), terms) for at, terms in found]
 
 
 def _default_lines(design: Design) -> Prior:
@@ -47,7 +43,7 @@ def split_smooth(design: Design, own: Array, prior: Prior) -> tuple[Array, Prior
     for bends in bends_of(design):
         if own[bends.terms].all():
             lines[bends.terms] = False
-            curves.append((bends, prior.of_curve(bends.column, len(design.columns.names), bends.length)))
+            curves.append((bends, prior.of_curve(bends.column, len(design.columns.names))))
     return lines, prior.lines or _default_lines(design), curves
 
 
@@ -57,7 +53,7 @@ def strengths(layout: "Layout", log_scales: Array) -> dict[int, float]:
     for name, block in layout.blocks.items():
         if block.curve is not None:
             a = float(priors[name].as_penalty(np.zeros(block.index.shape)).a)
-            found[block.curve] = float(f"{a * unit:.15g}")  # so that a given strength comes back as it was
+            found[block.curve] = float(f"{a * unit:.14g}")  # so that a given strength comes back as it was
     return found
 
 

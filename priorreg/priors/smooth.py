@@ -15,8 +15,6 @@ from priorreg.values import assign, short_repr
 
 #: The sd of the logarithm of a learned scale. Two of them reach from a straight line to a dozen waves.
 SCALE_SPREAD = 3.0
-#: Over a length L, bends of the scale √(this / L³) move a curve by about half of the target's sd.
-TYPICAL_ROUGHNESS = 125.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,13 +44,10 @@ class Smooth(Prior):
     def log_density(self, theta: Any, xp: Any = np) -> Any:
         raise InputError(f"{self!r} has no fixed density for single weights; take a block's from a fit's `.layout`.")
 
-    def of_curve(self, column: int, n_columns: int, length: float) -> Prior:
-        """The prior on the bends of one column's curve, which has this length on the scaled problem.
-
-        Their squares sum to ∫f″², so it is a Gaussian.
-        """
+    def of_curve(self, column: int, n_columns: int) -> Prior:
+        """The prior on the bends of one column's curve: a Gaussian, since their squares sum to ∫f″²."""
         if self.strength is None:
-            return Gaussian(LogNormal(float(f"{TYPICAL_ROUGHNESS**0.5 * length**-1.5:.3g}"), SCALE_SPREAD))
+            return Gaussian(LogNormal(1.0, SCALE_SPREAD))
         if np.shape(self.strength) not in ((), (n_columns,)):
             raise InputError(
                 f"Smooth strength has {len(self.strength)} values; give one, or one for each of {n_columns} columns."

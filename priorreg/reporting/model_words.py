@@ -8,6 +8,7 @@ from priorreg.arrays import Array
 from priorreg.comparison.record import N_HELD_OUT_DROPPED
 from priorreg.data import Dataset
 from priorreg.model.layout import Block, Layout
+from priorreg.model.smoothing import strengths
 from priorreg.priors import Smooth
 from priorreg.priors.signed import unsigned
 from priorreg.reporting.curve_words import curve_inputs, curve_parts
@@ -78,10 +79,12 @@ def _prior_rows(fit: Fitted) -> list[list[str]]:
     own: dict[Any, Any] = {
         fit.design.columns.position(key, "prior"): prior for key, prior in model.column_priors.items()
     }
-    for block in Layout(model, fit.design).blocks.values():
+    layout = Layout(model, fit.design)
+    given = strengths(layout, np.zeros(layout.n_scales))
+    for block in layout.blocks.values():
         prior, meaning = unsigned(block.prior), ""
         if block.curve is not None:
-            prior, meaning = Smooth(getattr(prior, "strength", None)), "scale learned for each" * bool(block.scales)
+            prior, meaning = (Smooth(), "scale learned for each") if block.scales else (Smooth(given[block.curve]), "")
         elif block.scales:
             meaning = "scale learned"
         elif prior.is_strength and 0 < sd < np.inf:
