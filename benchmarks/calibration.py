@@ -39,6 +39,16 @@ CASES = [
     (pr.Gaussian(SCALE), pr.Binomial(trials=2), 0),
     (pr.L2(1), pr.Gamma(pr.LogNormal(3, 0.5)), 0),
 ]
+NETWORK, LINEAR, CURVES, RISING = pr.Network((3,), "tanh"), pr.Network(()), pr.Splines(6), {0: 1}
+#: Each is a function, its monotone columns, and then a case as above. Lines need a proper prior to be drawn from.
+SHAPED_CASES = [
+    (CURVES, None, pr.Smooth(0.1, pr.Gaussian(1)), pr.GaussianNoise(NOISE), 0),
+    (CURVES, None, pr.Smooth(lines=pr.Gaussian(1)), pr.GaussianNoise(NOISE), 0),
+    (CURVES, None, pr.Smooth(0.1, pr.Gaussian(1)), pr.Categorical(), 2),
+    (CURVES, RISING, pr.Smooth(0.1, pr.Gaussian(1)), pr.GaussianNoise(NOISE), 0),
+    (LINEAR, RISING, pr.Laplace(SCALE), pr.GaussianNoise(NOISE), 0),
+    (NETWORK, {0: 1, 1: -1}, pr.Gaussian(SCALE), pr.GaussianNoise(NOISE), 0),
+]
 N_ROWS, N_KEPT = 15, 49
 
 
@@ -73,15 +83,18 @@ def ranks(model, n_classes, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
-    n_simulations, rows, p_values = parser.parse_args().simulations, [], []
-    for index, (prior, likelihood, n_classes) in enumerate(CASES):
-        model = pr.Model(pr.Network((3,), "tanh"), prior, None, pr.Gaussian(1), likelihood, "none")
+    parser.add_argument("--cases", type=int, nargs="*", help="run only these, and leave the docs alone")
+    args, cases = parser.parse_args(), [(NETWORK, None, *case) for case in CASES] + SHAPED_CASES
+    n_simulations, rows, p_values = args.simulations, [], []
+    for index in args.cases or range(len(cases)):
+        function, monotone, prior, likelihood, n_classes = cases[index]
+        model = pr.Model(function, prior, None, pr.Gaussian(1), likelihood, "none", monotone=monotone)
         found = np.array(run_jobs(ranks, [(model, n_classes, 10_000 * index + k) for k in range(n_simulations)]))
         p_values.append([stats.chisquare(np.bincount(column // 5, minlength=10)).pvalue for column in found.T])
         label = f"`{likelihood!r}`" + (f", {n_classes} classes" if n_classes else "")
         rows.append(
             {
-                "Prior": f"`{prior!r}`",
+                "Prior": f"`{prior!r}`" + ", linear" * (function == LINEAR) + ", monotone" * bool(monotone),
                 "Likelihood": label,
                 "Tests": found.shape[1],
                 "Least p": f"{min(p_values[-1]):.3f}",
@@ -98,7 +111,8 @@ def main():
             "Least p": f"{every.min():.4f}",
         }
     )
-    publish("accuracy.md", "calibration", rows)
+    if not args.cases:
+        publish("accuracy.md", "calibration", rows)
 
 
 if __name__ == "__main__":

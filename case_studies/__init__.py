@@ -9,6 +9,7 @@ from case_studies.page import Page
 
 STUDIES = (
     "wave",
+    "smoothness",
     "deep",
     "overfitting",
     "ill_posed",

@@ -1,7 +1,9 @@
 """Additive models: a cubic spline in each column, in a basis where its roughness is a sum of squares."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,11 +46,22 @@ class Curve(Step):
     def _position(self, x: Array) -> Array:
         return (x - self.knots[0]) / (self.knots[-1] - self.knots[0])
 
-    def transform(self, X: Any, xp: Any = np) -> Array:
-        position = self._position(X[:, self.column])
-        spline = _spline(self._position(self.knots), self.coefficients)
-        terms, beyond = spline(within := position.clip(0, 1)), position != within
-        terms[beyond] += (position - within)[beyond, None] * spline(within[beyond], 1)
+    @cached_property
+    def _pieces(self) -> tuple[Array, Array]:
+        """Where each polynomial starts, and their coefficients (power, piece, term). The first and last are lines."""
+        at = self._position(self.knots)
+        starts, spline = np.append(0.0, at), _spline(at, self.coefficients)
+        taylor = np.array([spline(starts, power) / math.factorial(power) for power in range(4)])
+        taylor[2:, [0, -1]] = 0
+        return starts, taylor
+
+    def transform(self, X: Any, xp: Any = np) -> Any:
+        position, (starts, taylor) = self._position(X[:, self.column]), self._pieces
+        starts, taylor = (starts, taylor) if xp is np else (xp.as_tensor(starts), xp.as_tensor(taylor))
+        piece = xp.searchsorted(starts[1:], position, side="right")
+        terms, offset = taylor[3][piece], (position - starts[piece])[:, None]
+        for power in (2, 1, 0):
+            terms = terms * offset + taylor[power][piece]
         return terms
 
     def names(self, columns: Sequence[str]) -> Sequence[str]:

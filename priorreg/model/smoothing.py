@@ -67,7 +67,9 @@ def written_out(layout: "Layout", log_scales: Array) -> Iterator[tuple["Block", 
         if curves and not block.is_bias:
             each = [found[column] if column in curves else 0.0 for column in range(len(layout.design.columns.names))]
             is_one = len({found[column] for column in curves}) == 1
-            prior = Smooth(found[curves[0]] if is_one else each, None if prior == _default_lines(layout.design) else prior)
+            prior = Smooth(
+                found[curves[0]] if is_one else each, None if prior == _default_lines(layout.design) else prior
+            )
         yield block, prior
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 import priorreg as pr
+from priorreg.priors.signed import Signed, signed  # noqa: F401
 from samples import Student
 
 PRIORS = [
@@ -17,6 +18,8 @@ PRIORS = [
     (pr.Truncated(pr.Gaussian(sd=1), -0.5, 2), stats.truncnorm(-0.5, 2).logpdf),
     (Student(0.7), stats.t(4, 0, 0.7).logpdf),
     (pr.Flat(), np.zeros_like),
+    (pr.Smooth(2).of_curve(0, 1).at(9.0), stats.norm(0, 1.5).logpdf),
+    (signed(pr.Uniform(-1, 2.5), np.array(1)), stats.uniform(0, 2.5).logpdf),
 ]
 every_prior = pytest.mark.parametrize(("prior", "reference"), PRIORS, ids=[repr(prior) for prior, _ in PRIORS])
 
@@ -81,7 +84,7 @@ def test_densities_integrate_to_one(prior):
     "prior",
     [prior for prior, _ in PRIORS]
     + [pr.Gaussian(), pr.Gaussian(per_input=True), pr.Gaussian([1, np.inf]), pr.Laplace(pr.HalfCauchy(2))]
-    + [pr.L1(0), pr.L2([[1], [2]]), pr.L1L2(1, 2)],
+    + [pr.L1(0), pr.L2([[1], [2]]), pr.L1L2(1, 2), pr.Smooth(), pr.Smooth([1, 0], pr.Gaussian())],
     ids=repr,
 )
 def test_repr_pastes_back(prior):
@@ -112,6 +115,8 @@ def test_per_term_draws_have_their_own_widths():
         (lambda: pr.Laplace(sd=1, scale=1), "both"),
         (lambda: pr.Uniform(2, 1), "low must be below high"),
         (lambda: pr.Uniform(0, np.inf), "Truncated"),
+        (lambda: pr.Smooth(-1), "Smooth strength"),
+        (lambda: pr.Smooth(lines=3), "Smooth lines"),
         (lambda: pr.L2(-1), "L2 strength"),
         (lambda: pr.L1([1, np.nan]), "L1 strength"),
         (lambda: pr.ElasticNet(sd=None, scale=1), "ElasticNet sd"),
