@@ -1,5 +1,6 @@
-"""Time to a mode: `fit_map` beside scikit-learn and `pm.find_MAP`, on the same objective."""
+"""Time to a mode: `fit_map` beside scikit-learn, glum and `pm.find_MAP`, on the same objective."""
 
+import argparse
 import dataclasses
 import warnings
 from functools import partial
@@ -83,9 +84,40 @@ def linear_rows():
     return list(rows.values())
 
 
+def poisson_rows():
+    """Both sides end within 1e-5 of one mode. glum's loss is half the mean deviance, and ours the summed deviance."""
+    from glum import GeneralizedLinearRegressor, GeneralizedLinearRegressorCV
+
+    rows, alphas = {}, np.geomspace(1e-1, 1e-4, 25)
+    for n_rows in (10_000, 100_000):
+        X, y = Case(n_rows, 20, (), "identity", 1, counts=True).table()
+        for name, l1_ratio, prior, factor in (("ridge", 0, pr.L2, n_rows), ("lasso", 1, pr.L1, 2 * n_rows)):
+            model = pr.Model(pr.Network(()), prior(0.01 * factor), likelihood=pr.Poisson(), scaling="none")
+            settings = {"family": "poisson", "l1_ratio": l1_ratio, "gradient_tol": 1e-6}
+            peer = GeneralizedLinearRegressor(alpha=0.01, **settings)
+            np.testing.assert_allclose(pr.fit_map(model, X, y).weights[0][:, 0], peer.fit(X, y).coef_, atol=1e-5)
+            path = partial(pr.sweep, values=factor * alphas, folds=5, posterior=False, seed=0)
+            for job, ours, theirs, repeats in (
+                ("", pr.fit_map, peer, 10),
+                (" path", path, GeneralizedLinearRegressorCV(alphas=alphas, cv=5, **settings), 2),
+            ):
+                own, other = (
+                    best_time(run, repeats) for run in (partial(ours, model, X, y), partial(theirs.fit, X, y))
+                )
+                row = rows.setdefault(name + job, {"With 20 columns": f"Poisson {name}{job}"})
+                row[f"{n_rows:,} rows"] = f"{1e3 * own:,.1f} / {1e3 * other:,.1f} ms = {own / other:.1f}×"
+    return list(rows.values())
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--poisson", action="store_true", help="run only the comparison with glum")
+    only_poisson = parser.parse_args().poisson
     warnings.simplefilter("ignore")
     pr.fit_map(pr.Model(pr.Network((2,))), *pr.datasets.wave())
+    publish("groups.md", "poisson modes", poisson_rows())
+    if only_poisson:
+        return
     publish("performance.md", "linear modes", linear_rows())
     Parallel(-1)(delayed(MLPRegressor(max_iter=1).fit)(*pr.datasets.wave()) for _ in range(8))  # starts the workers
     publish("performance.md", "network modes", [network_row(case) for case in NETWORKS])

@@ -9,13 +9,19 @@ import numpy as np
 
 
 def _outputs(case, X, parameter, activate):
-    values = X
+    values = X[:, : case.n_columns]
     for layer, (n_in, n_out) in enumerate(pairwise(case.sizes)):
         last = layer == len(case.hidden)
         values = values @ parameter(f"w{layer}", (n_in, n_out), float(f"{n_in**-0.5:.3g}"), False)
         values = values + parameter(f"b{layer}", (n_out,), 1.0, last)
         values = values if last else activate(values)
+    if case.n_levels:
+        values = values + parameter("levels", (case.n_levels, 1), None, False)[..., X[:, -1].astype(int), :]
     return values[..., 0]
+
+
+def _row_sds(case, noise):
+    return noise * case.weights**-0.5 if case.weighted else noise
 
 
 def predictions(case, X, draws):
@@ -37,6 +43,8 @@ def pymc_model(case, X, y):
     def parameter(name, shape, typical, intercept):
         if intercept:
             return pm.Flat(name, shape=shape)
+        if name == "levels":
+            return pm.Normal(name, shape=shape) * pm.HalfNormal(f"{name}_sd", 1)
         if case.sd is None:
             return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), 1.5)
         if case.laplace:
@@ -52,11 +60,13 @@ def pymc_model(case, X, y):
         "identity": lambda z: z,
     }
     with pm.Model() as model:
-        outputs = _outputs(case, pt.as_tensor(X), parameter, activations[case.activation])
+        outputs = _outputs(case, X, parameter, activations[case.activation])
         if case.classes:
             pm.Bernoulli("y", logit_p=outputs, observed=y)
+        elif case.counts:
+            pm.Poisson("y", pt.exp(outputs), observed=y)
         else:
-            pm.Normal("y", outputs, pm.HalfCauchy("noise", 1), observed=y)
+            pm.Normal("y", outputs, _row_sds(case, pm.HalfCauchy("noise", 1)), observed=y)
     return model
 
 
@@ -68,8 +78,9 @@ def numpyro_model(case, X, y):
     def parameter(name, shape, typical, intercept):
         if intercept:
             return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), shape))
-        if case.sd is None:
-            scale = numpyro.sample(f"{name}_sd", dist.LogNormal(np.log(typical), 1.5))
+        if case.sd is None or name == "levels":
+            scale_prior = dist.HalfNormal(1) if name == "levels" else dist.LogNormal(np.log(typical), 1.5)
+            scale = numpyro.sample(f"{name}_sd", scale_prior)
             return numpyro.sample(name, dist.Normal().expand(shape)) * scale
         prior = dist.Laplace(0, case.sd / np.sqrt(2)) if case.laplace else dist.Normal(0, case.sd)
         return numpyro.sample(name, prior.expand(shape))
@@ -80,5 +91,7 @@ def numpyro_model(case, X, y):
     outputs = _outputs(case, X, parameter, activate)
     if case.classes:
         numpyro.sample("y", dist.Bernoulli(logits=outputs), obs=y)
+    elif case.counts:
+        numpyro.sample("y", dist.Poisson(jax.numpy.exp(outputs)), obs=y)
     else:
-        numpyro.sample("y", dist.Normal(outputs, numpyro.sample("noise", dist.HalfCauchy(1))), obs=y)
+        numpyro.sample("y", dist.Normal(outputs, _row_sds(case, numpyro.sample("noise", dist.HalfCauchy(1)))), obs=y)

@@ -14,7 +14,7 @@ from scipy import stats
 
 import priorreg as pr
 from benchmarks import peers
-from benchmarks.cases import CASES
+from benchmarks.cases import APPLIED, CASES
 from benchmarks.common import fresh, publish, timed
 
 N_ROWS, AXES = 10, {"chain_axis": 0, "draw_axis": 1}
@@ -22,7 +22,7 @@ N_ROWS, AXES = 10, {"chain_axis": 0, "draw_axis": 1}
 
 def tune(case):
     """The peers' warm-up, kept short since it counts against them."""
-    return min(case.draws // 2, 300 if case.sd is None else 200)
+    return min(case.draws // 2, 300 if case.sd is None or case.n_levels else 200)
 
 
 def ours(case):
@@ -31,12 +31,15 @@ def ours(case):
     import nutpie  # noqa: F401
 
     X, y = case.table()
+    X = case.features(X)
     small = {"draws": 8, "tune": 1, "max_depth": 1, "chains": 1}
     _, loading = timed(pr.sample_posterior, case.model(), X[::5][:50], y[::5][:50], seed=0, **small)
-    found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=0, chains=case.chains, draws=case.draws)
+    settings = {"chains": case.chains, "draws": case.draws, "sample_weight": case.weights}
+    found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=0, **settings)
     draws = found.draws(X[:: len(X) // N_ROWS])
     depth = round(np.log2(np.median(found.sample_stats.get("n_steps", 1)) + 1))
-    return np.log(draws[..., 1] / draws[..., 0]) if case.classes else draws, loading + seconds, loading, depth
+    outputs = np.log(draws[..., 1] / draws[..., 0]) if case.classes else np.log(draws) if case.counts else draws
+    return outputs, loading + seconds, loading, depth
 
 
 def pymc(case, compile_only=False):
@@ -80,7 +83,7 @@ def numpyro(case, double, depth=10):
     start = time.perf_counter()
     kernel = numpyro.infer.NUTS(
         lambda: peers.numpyro_model(case, X, y),
-        dense_mass=not case.hidden,
+        dense_mass=not (case.hidden or case.n_levels),
         max_tree_depth=depth,
         init_strategy=numpyro.infer.init_to_median,
     )
@@ -134,9 +137,14 @@ def measure(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, nargs="*", default=range(len(CASES)))
-    cases = [CASES[index] for index in parser.parse_args().cases]
+    parser.add_argument("--applied", nargs="*", choices=APPLIED, help="run these cases instead, or all three")
+    arguments = parser.parse_args()
+    cases = [CASES[index] for index in arguments.cases]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     fresh(ours, CASES[2])
+    if arguments.applied is not None:
+        publish("groups.md", "applied sampling", [measure(APPLIED[name])[0] for name in arguments.applied or APPLIED])
+        return
     rows, leads, over_pymc = zip(*map(measure, cases), strict=True)
     small = [0 < max(case.hidden, default=0) <= 50 and case.activation != "tanh" for case in cases]
     means = {
