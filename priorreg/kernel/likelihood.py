@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from priorreg.model.rows import Rows
 
 #: Collapsing keeps every block's hidden values between its two passes if they fit in this many bytes.
 KEPT_BYTES = 2**20
-#: Jacobians are produced in pieces of about this many numbers.
-JACOBIAN_CELLS = 2**21
+#: Jacobians come in pieces of this many rows, which stay in the processor's cache, or of this many numbers if fewer.
+JACOBIAN_ROWS, JACOBIAN_CELLS = 2048, 2**21
 
 
 class Packed(NamedTuple):
@@ -76,12 +75,9 @@ def pack(rows: Rows, likelihood: Likelihood, dtype: Any = np.float64, collapse: 
     return Packed(blocks, len(rows.y), statistics_of(rows, likelihood), rows.weights is not None, _n_codes(rows.inputs))
 
 
-_packed: WeakKeyDictionary[Problem, dict[Any, Packed]] = WeakKeyDictionary()
-
-
 def rows_of(problem: Problem, dtype: Any, collapse: bool = False) -> Packed:
     """A problem's rows, packed once. A least-squares problem needs only its R factor."""
-    known, key = _packed.setdefault(problem, {}), (dtype, collapse and problem.rows.weights is not None)
+    known, key = problem.memo, (dtype, collapse and problem.rows.weights is not None)
     if key not in known and problem.is_least_squares:
         factor = problem.r_factor
         blocks = _blocks(factor[:, : problem.X.shape[1]], dtype, factor[:, -2], None, factor[:, -1])
@@ -180,7 +176,9 @@ class Kernel:
         """
         n_lines = len(parameters) - self._gap + bool(self.rows.n_codes) * self.design.sizes[1]
         n_blocks, n_rows = len(self.rows.blocks), self.rows.n_rows
-        step = max(1, JACOBIAN_CELLS // (n_lines * self.width))
+        step = max(
+            1, min(JACOBIAN_CELLS // n_lines, max(JACOBIAN_ROWS, self._gap // self.design.sizes[1])) // self.width
+        )
         try:
             for first in range(0, n_blocks, step):
                 end = min(first + step, n_blocks)

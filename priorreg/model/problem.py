@@ -21,6 +21,13 @@ from priorreg.model.r_factor import ByLevel, by_level, r_factor
 from priorreg.model.rows import Rows
 
 
+class Memo(dict[Any, Any]):
+    """What engines have made of some rows, whatever the priors. It does not travel to other processes."""
+
+    def __reduce__(self) -> Any:
+        return Memo, ()
+
+
 class Problem(Layout):
     """A layout with its scaled `rows`, whose inputs and targets are also `X` and `y`."""
 
@@ -34,10 +41,13 @@ class Problem(Layout):
         super().__init__(model, design)
         self.data, self.rows = data, like.rows if like else design.rows(data)
         self.X, self.y, self.n_rows = self.rows.inputs, self.rows.y, data.n_rows
+        self.memo: Memo = like.memo if like else Memo()
         if like is None:
             check_rows(self.likelihood, data, design.exposure_feature)
-        elif self.is_least_squares:
-            self.r_factor = like.r_factor
+        else:
+            self.log_constant = like.log_constant
+            if self.is_least_squares:
+                self.r_factor = like.r_factor
         if self.shares_intercepts:
             self._check_shared_intercepts()
 

@@ -21,8 +21,10 @@ from priorreg.training.starts import plain_start
 MOST_SCALES, MOST_CELLS = 16, 2**25
 #: NUTS takes about this many gradients for what one step gives here, and at least this much work.
 GRADIENTS_WORTH, LEAST_WORK = 100, 3e-4
-#: The most steps from one draw to the next, and the steps before a chain's first draw.
-MOST_STEPS, FIRST_STEPS = 8, 50
+#: The work of drawing one weight.
+WEIGHT_WORK = 4e-8
+#: The steps before a chain's first draw.
+FIRST_STEPS = 50
 
 
 class Chain(NamedTuple):
@@ -47,7 +49,7 @@ def _algebra(problem: Problem) -> tuple[float, float]:
 class MarginalSampler(Sampler):
     """Chains share a proposal, which is fitted once. A poor one takes more steps for each draw."""
 
-    name = "marginal"
+    name, max_depth = "marginal", 3
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -65,7 +67,7 @@ class MarginalSampler(Sampler):
         centre = climb(Evidence(Objective(problem, problem.typical_log_scales)), plain_start(problem), 30).log_scales
         integrated = Integrated(problem, centre)
         proposal, efficiency, n_points = fit_proposal(integrated.log_density, centre, np.random.default_rng(self.seed))
-        return integrated, proposal, int(np.clip(round(1 / efficiency), 1, MOST_STEPS)), work, n_points * work
+        return integrated, proposal, int(np.clip(round(1 / efficiency), 1, 2**self.max_depth)), work, n_points * work
 
     def _walk(self, chain: Chain, n_steps: int) -> tuple[Array, Chain]:
         integrated, proposal, *_ = self._fitted
@@ -83,11 +85,10 @@ class MarginalSampler(Sampler):
         return [self._walk(chain, FIRST_STEPS)[1] for chain in chains], self._fitted[-1] * (indices.start == 0)
 
     def step_work(self, chain: Chain) -> float:
-        _, _, n_steps, work, _ = self._fitted
-        return (n_steps + 2) * work + 4e-8 * self.problem.n_parameters
+        return self._fitted[3]
 
     def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
-        (integrated, _, n_steps, *_), shape, ends = self._fitted, (len(chains), run.draws), []
+        (integrated, _, n_steps, work, _), shape, ends = self._fitted, (len(chains), run.draws), []
         parameters, log_scales = (np.empty((*shape, n)) for n in (self.problem.n_parameters, self.problem.n_scales))
         log_density = np.empty(shape)
         for chain, weights, values, lp in zip(chains, parameters, log_scales, log_density, strict=True):
@@ -99,4 +100,5 @@ class MarginalSampler(Sampler):
             ends.append(end)
             if self.progress:
                 self.progress(label, len(ends) / len(chains))
-        return Batch(parameters, log_scales, {"lp": log_density}, log_density.size * self.step_work(chains[0])), ends
+        work = log_density.size * (n_steps + 1) * work + WEIGHT_WORK * parameters.size
+        return Batch(parameters, log_scales, {"lp": log_density}, work), ends
