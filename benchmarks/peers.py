@@ -9,6 +9,12 @@ import numpy as np
 
 
 def _outputs(case, X, parameter, activate):
+    if case.smooth:
+        basis, blocks = case.splines
+        inputs, values = basis.transform(X), parameter("intercept", (1,), None, True)
+        for k, (terms, typical) in enumerate(blocks):
+            values = values + inputs[:, terms] @ parameter(f"w{k}", (len(terms), 1), typical, typical is None)
+        return values[..., 0]
     values = X[:, : case.n_columns]
     for layer, (n_in, n_out) in enumerate(pairwise(case.sizes)):
         last = layer == len(case.hidden)
@@ -46,7 +52,7 @@ def pymc_model(case, X, y):
         if name == "levels":
             return pm.Normal(name, shape=shape) * pm.HalfNormal(f"{name}_sd", 1)
         if case.sd is None:
-            return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), 1.5)
+            return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), case.scale_spread)
         if case.laplace:
             return pm.Laplace(name, 0, case.sd / np.sqrt(2), shape=shape)
         return pm.Normal(name, 0, case.sd, shape=shape)
@@ -79,7 +85,7 @@ def numpyro_model(case, X, y):
         if intercept:
             return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), shape))
         if case.sd is None or name == "levels":
-            scale_prior = dist.HalfNormal(1) if name == "levels" else dist.LogNormal(np.log(typical), 1.5)
+            scale_prior = dist.HalfNormal(1) if name == "levels" else dist.LogNormal(np.log(typical), case.scale_spread)
             scale = numpyro.sample(f"{name}_sd", scale_prior)
             return numpyro.sample(name, dist.Normal().expand(shape)) * scale
         prior = dist.Laplace(0, case.sd / np.sqrt(2)) if case.laplace else dist.Normal(0, case.sd)

@@ -137,7 +137,7 @@ def measure(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, nargs="*", default=range(len(CASES)))
-    parser.add_argument("--applied", nargs="*", choices=APPLIED, help="run these cases instead, or all three")
+    parser.add_argument("--applied", nargs="*", choices=APPLIED, help="run these cases instead, or all of them")
     arguments = parser.parse_args()
     cases = [CASES[index] for index in arguments.cases]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
