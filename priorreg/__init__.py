@@ -6,7 +6,7 @@ Names load on first use, so importing the package is quick.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _NAMES = {
     "errors": "ConvergenceWarning FitError ImproperPosteriorError InputError",

@@ -77,11 +77,22 @@ class Design:
         target = learn_scaling(y[:, None], scaling, weights, ROBUST_TARGET_RANGE)
         if scaling != "none" and (np.isinf(target.scale) or not np.ptp(data.y)):
             raise InputError("The target is constant on the training rows, so there is nothing to fit.")
-        mean_weight = float(weights.mean()) if weights is not None and likelihood.is_quadratic else None
-        units = target.centre.item(), target.scale.item()
-        total_weight = None if weights is None else float(weights.sum())
-        rest = exposure, mean_weight, random, data.n_dropped, data.n_incomplete if model.impute else None, total_weight
-        return cls(function, sizes, basis, columns, data.target, data.classes, *units, *rest)
+        return cls(
+            function,
+            sizes,
+            basis,
+            columns,
+            data.target,
+            data.classes,
+            target_centre=target.centre.item(),
+            target_scale=target.scale.item(),
+            exposure_feature=exposure,
+            mean_weight=float(weights.mean()) if weights is not None and likelihood.is_quadratic else None,
+            random_columns=random,
+            n_dropped=data.n_dropped,
+            n_filled=data.n_incomplete if model.impute else None,
+            total_weight=None if weights is None else float(weights.sum()),
+        )
 
     @property
     def is_linear(self) -> bool:
