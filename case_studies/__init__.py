@@ -1,4 +1,4 @@
-"""Nine studies of the two articles that priorreg grew from. Each module's `run(page)` returns its numbers."""
+"""Studies of the two articles that priorreg grew from. Each module's `run(page)` returns its numbers."""
 
 import json
 import warnings

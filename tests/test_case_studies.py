@@ -42,6 +42,13 @@ def test_wave(study):
     assert posterior["sd 5, noise learned"]["expected_mse"] > 100
 
 
+def test_smoothness(study):
+    found, splines = study("smoothness"), "20 splines, strength learned"
+    assert found["mode"][splines]["expected_mse"] == pytest.approx(82.9, abs=0.1)
+    assert found["posterior"][splines]["expected_mse"] == pytest.approx(82.9, abs=1)
+    assert found["sizes"]["100"]["n_effective"] == pytest.approx(10.1, abs=0.1)
+
+
 def test_deep(study):
     found = study("deep")
     free, shrunk, posterior = (found[name] for name in ("descent, no penalty", "descent, L2 0.1", "posterior, sd 5"))
