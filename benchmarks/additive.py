@@ -35,7 +35,7 @@ def scaled():
 
 def outputs(lines, bends, draws, centred):
     weights = draws["bends"] if centred else draws["bends"] * draws["scales"]
-    return draws["lines"] @ lines.T + weights.reshape(*weights.shape[:-2], bends.shape[1]) @ bends.T
+    return draws["lines"] @ lines.T + weights.reshape((CHAINS, DRAWS, -1)[-(weights.ndim - 1) :]) @ bends.T
 
 
 def predictions(draws, centred):

@@ -40,7 +40,7 @@ def run(page):
                 ax.plot(pairs[:, side], heights, "o", color=colour, alpha=0.5, label=None if place else label)
         ax.set_yticks(range(len(errors)), errors)
         ax.set(xlabel="expected test MSE on fresh samples; the noise alone gives 64", ylim=(2.5, -0.5))
-        ax.legend(loc="upper right")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
 
     sizes = {size: pr.fit_map(pr.Model(pr.Splines(size)), X, y) for size in (10, 20, 40, 100)}
     return {
