@@ -28,6 +28,7 @@ bench: $(VENV)/.installed
 	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python -m benchmarks.sampling
 	$(BIN)/python -m benchmarks.modes
+	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.survey
 

@@ -49,6 +49,17 @@ SHAPED_CASES = [
     (LINEAR, RISING, pr.Laplace(SCALE), pr.GaussianNoise(NOISE), 0),
     (NETWORK, {0: 1, 1: -1}, pr.Gaussian(SCALE), pr.GaussianNoise(NOISE), 0),
 ]
+#: The same, for sparse priors. Those that end in a number of columns take the Gibbs route.
+SHAPED_CASES += [
+    (NETWORK, None, pr.GroupL1(0.6), pr.GaussianNoise(NOISE), 0),
+    (NETWORK, None, pr.GroupLaplace(SCALE), pr.Categorical(), 3),
+    (NETWORK, None, pr.Horseshoe(), pr.GaussianNoise(NOISE), 0),
+    (LINEAR, None, pr.Horseshoe(), pr.Categorical(), 2),
+    (LINEAR, None, pr.L1(6), pr.GaussianNoise(NOISE), 0, 120),
+    (LINEAR, None, pr.L1L2(3, 10), pr.GaussianNoise(NOISE), 0, 120),
+    (CURVES, None, pr.GroupL1(6), pr.GaussianNoise(NOISE), 0, 30),
+    (LINEAR, None, pr.Horseshoe(4), pr.GaussianNoise(NOISE), 0, 40),
+]
 N_ROWS, N_KEPT = 15, 49
 
 
@@ -60,9 +71,9 @@ def quantities(result, X, y):
     return np.array([outputs, result.log_likelihood(X, y).sum(axis=-1).ravel(), size, *learned])
 
 
-def ranks(model, n_classes, seed):
+def ranks(model, n_classes, seed, n_columns=2):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(N_ROWS, 2))
+    X = rng.normal(size=(N_ROWS, n_columns))
     if model.likelihood.exposure_column is not None:
         X = np.column_stack([X, rng.integers(1, 6, N_ROWS)])
     while True:  # a condition on the targets alone leaves ranks uniform
@@ -87,11 +98,13 @@ def main():
     args, cases = parser.parse_args(), [(NETWORK, None, *case) for case in CASES] + SHAPED_CASES
     n_simulations, rows, p_values = args.simulations, [], []
     for index in args.cases or range(len(cases)):
-        function, monotone, prior, likelihood, n_classes = cases[index]
+        function, monotone, prior, likelihood, n_classes, *width = cases[index]
         model = pr.Model(function, prior, None, pr.Gaussian(1), likelihood, "none", monotone=monotone)
-        found = np.array(run_jobs(ranks, [(model, n_classes, 10_000 * index + k) for k in range(n_simulations)]))
+        tasks = [(model, n_classes, 10_000 * index + k, *width) for k in range(n_simulations)]
+        found = np.array(run_jobs(ranks, tasks))
         p_values.append([stats.chisquare(np.bincount(column // 5, minlength=10)).pvalue for column in found.T])
         label = f"`{likelihood!r}`" + (f", {n_classes} classes" if n_classes else "")
+        label += "".join(f", {n_columns} columns" for n_columns in width)
         rows.append(
             {
                 "Prior": f"`{prior!r}`" + ", linear" * (function == LINEAR) + ", monotone" * bool(monotone),

@@ -13,6 +13,9 @@ PRIORS = {
     "Laplace, sd 1": pr.Laplace(sd=1),
     "box 2": pr.Uniform(-2, 2),
     "Gaussian, learned": pr.Gaussian(),
+    "lasso": pr.L1(2),
+    "group lasso": pr.GroupL1(2),
+    "horseshoe": pr.Horseshoe(),
     "doubts colour": pr.Gaussian(sd=[2, 2, 0.1, 0.1]),
 }
 

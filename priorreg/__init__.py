@@ -13,6 +13,7 @@ _NAMES = {
     "priors": "ElasticNet Flat Gaussian L1 L1L2 L2 Laplace Prior Truncated Uniform HalfCauchy HalfNormal LogNormal",
     "functions": "Network Polynomial Splines Terms",
     "priors.smooth": "Smooth",
+    "priors.group_lasso": "GroupL1 GroupLaplace",
     "priors.horseshoe": "Horseshoe",
     "likelihoods": "Binomial Categorical Gamma GaussianNoise LaplaceNoise NegativeBinomial Poisson StudentNoise "
     "VaryingNoise",

@@ -4,7 +4,7 @@ from priorreg.errors import InputError
 
 LIMITS = {
     "rows": 10_000_000,
-    "columns": 5_000,
+    "columns": 50_000,
     "cells": 250_000_000,
     "parameters": 200_000,
     "stored values": 250_000_000,

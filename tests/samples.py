@@ -44,6 +44,14 @@ def table(n_rows=40, n_columns=3, seed=0, noise=0.5, n_classes=0):
     return Z * rng.uniform(0.5, 2, n_columns) + rng.normal(size=n_columns), y
 
 
+def sparse_table(n_rows, n_columns, seed=0):
+    """Independent features, a target with unit noise, and its coefficients, of which five are not zero."""
+    rng = np.random.default_rng(seed)
+    X, effects = rng.normal(size=(n_rows, n_columns)), np.zeros(n_columns)
+    effects[:5] = 3, -2, 2, -1.5, 1
+    return X, X @ effects + rng.normal(size=n_rows), effects
+
+
 def encode(columns, X):
     """New rows as a fit on these columns reads them."""
     return read_new_rows(columns, None, X, None, False, "").features

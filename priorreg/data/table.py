@@ -1,5 +1,6 @@
 """Whatever was passed as X or y, seen as named columns of equal length."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ def as_table(data: Any, argument: str) -> Table:
     """Check the shape of `data`, which the caller knows as `argument`. One dimension is one column."""
     sparse = _if_loaded("scipy.sparse")
     if sparse and sparse.issparse(data):
-        raise InputError(f"{argument} is a sparse matrix; pass a dense one, with {argument}.toarray().")
+        check_size(data.shape[0], math.prod(data.shape[1:]))
+        data = data.toarray()  # centring would fill it in anyway
     cells = _as_frame(data, argument)
     index = None if cells is None else cells.index
     if cells is None:

@@ -16,7 +16,7 @@ from priorreg.kernel.simd import at, call, callback, doubles, integers, record
 
 DENSITY = record_type(
     "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners run_slabs a b low high "
-    "scales shift whitening n_mixed n_columns whitened slopes jacobian_slopes z_gradient",
+    "scales shift whitening n_mixed n_columns whitened slopes jacobian_slopes z_gradient groups norms",
     "log_scale",
 )
 #: The columns of `scales`, which has a row for each learned value and a last row for fixed priors.
@@ -119,15 +119,23 @@ def _prior_terms(density: Any, theta: Any, gradient: Any, z_gradient: Any) -> fl
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
     ends, a, b = integers(density.run_ends), doubles(density.a), doubles(density.b)
     diagonal = (density.n_parameters - n_sampled + 8) // 8 * 8 + 1
-    value = 0.0
+    value, groups, norms = 0.0, integers(density.groups), doubles(density.norms)
+    if density.groups:  # `norms` are squared
+        for i in range(n_sampled):
+            norms[groups[i]] = 0.0
+        for i in range(n_sampled):
+            norms[groups[i]] += theta[i] * theta[i]
     for run in range(density.n_runs):
         first, second = _owners(density, run)
         growth, factor, share = _widths(density, run)
         energy = along_theta = spread = 0.0
         for i in range(ends[run], min(ends[run + 1], n_sampled)):
             x = theta[i]
-            energy += a[i] * x * x + b[i] * abs(x)
-            total_slope = gradient[i] - factor * (2 * a[i] * x + math.copysign(b[i], x))
+            kink_slope = math.copysign(b[i], x)
+            if density.groups:
+                kink_slope = b[i] * x / math.sqrt(norms[groups[i]] + 1e-300)
+            energy += (a[i] * x + kink_slope) * x
+            total_slope = gradient[i] - factor * (2 * a[i] * x + kink_slope)
             along_theta += total_slope * x
             z_gradient[i] = total_slope * growth
         for i in range(max(ends[run], n_sampled), ends[run + 1]):

@@ -17,12 +17,15 @@ from priorreg.kernel.compiling import compiled, helper
 from priorreg.kernel.likelihood import Kernel
 from priorreg.kernel.passes import PLAN, Task
 from priorreg.kernel.records import Record, record_type
-from priorreg.kernel.simd import at, call, doubles, record
+from priorreg.kernel.simd import at, call, doubles, integers, record
 from priorreg.priors import Penalty
 
-DESCENT = record_type("plan size steps a b c low high theta diagonal dense work extra", "tolerance")
+DESCENT = record_type(
+    "plan size steps a b c low high theta diagonal dense work extra n_groups order ends rates rank moved", "tolerance"
+)
 #: How many past steps L-BFGS remembers.
 MEMORY = 12
+FULL_SWEEP_EVERY = 10
 
 
 @helper
@@ -37,6 +40,26 @@ def _dot(x: Any, y: Any, size: int) -> float:
 def _add(x: Any, factor: float, y: Any, size: int) -> None:
     for i in range(size):
         x[i] += factor * y[i]
+
+
+@helper
+def _terms(job: Any, group: int) -> Any:
+    """The places of a group's terms in `order`."""
+    return range(integers(job.ends)[group], integers(job.ends)[group + 1])
+
+
+@helper
+def _group_dot(job: Any, group: int, x: Any, y: Any) -> float:
+    value = 0.0
+    for k in _terms(job, group):
+        value += x[integers(job.order)[k]] * y[integers(job.order)[k]]
+    return value
+
+
+@helper
+def _set_group(job: Any, group: int, x: Any, factor: float, y: Any) -> None:
+    for k in _terms(job, group):
+        x[integers(job.order)[k]] = factor * y[integers(job.order)[k]]
 
 
 @helper
@@ -55,6 +78,14 @@ def _evaluate(job: Any, x: Any, smooth: Any, least: Any) -> float:
         smooth[i] = slope = 2 * a[i] * x[i] + c[i] - gradient[i]
         right, left = slope + (b[i] if x[i] >= 0 else -b[i]), slope + (b[i] if x[i] > 0 else -b[i])
         least[i] = (right if right < 0 and x[i] < high[i] else 0.0) + (left if left > 0 and x[i] > low[i] else 0.0)
+    for group in range(job.n_groups):
+        rate, norm = doubles(job.rates)[group], math.sqrt(_group_dot(job, group, x, x))
+        value += rate * norm
+        kept = 1.0 if norm > 0 else max(1 - rate / math.sqrt(_group_dot(job, group, smooth, smooth)), 0.0)
+        for k in _terms(job, group):
+            i = integers(job.order)[k]
+            smooth[i] += rate * x[i] / norm if norm > 0 else 0.0
+            least[i] = kept * smooth[i]
     return value
 
 
@@ -95,6 +126,10 @@ def _quasi_newton(address: int) -> float:
             held = x[i] <= low[i] or x[i] >= high[i] or (x[i] == 0 and b[i] > 0)
             if held and direction[i] * least[i] >= 0:
                 direction[i] = 0.0
+        for group in range(job.n_groups):  # a group leaves zero only along its subgradient
+            if _group_dot(job, group, x, x) == 0:
+                along = min(_group_dot(job, group, direction, least), 0.0)
+                _set_group(job, group, direction, along / max(_group_dot(job, group, least, least), 1e-300), least)
         slope = _dot(direction, least, size)
         step, short, long, accepted, new_value = 1.0, 0.0, math.inf, False, value
         for attempt in range(30 if slope < 0 else 0):  # weak Wolfe, which also copes with kinks
@@ -103,6 +138,11 @@ def _quasi_newton(address: int) -> float:
                 wanted = x[i] + step * direction[i]
                 trial[i] = min(max(0.0 if b[i] > 0 and wanted * x[i] < 0 else wanted, low[i]), high[i])
                 stopped |= trial[i] != wanted
+            for group in range(job.n_groups):
+                if _group_dot(job, group, trial, x) < 0:
+                    _set_group(job, group, trial, 0.0, x)
+                    stopped = True
+            for i in range(size):
                 promised += least[i] * (trial[i] - x[i])
             new_value = _evaluate(job, trial, new_smooth, new_least)
             n_used += 1
@@ -137,25 +177,47 @@ def _quasi_newton(address: int) -> float:
     return value
 
 
+@helper
+def _descend_group(job: Any, group: int) -> float:
+    """One proximal step under the curvature bound in `diagonal`, which is exact for a lone term. Returns its gain."""
+    x, order, rank, wanted = doubles(job.theta), integers(job.order), job.rank, at(doubles(job.work), job.size)
+    first = order[integers(job.ends)[group]]
+    bound = doubles(job.diagonal)[first]
+    whole, gain = bound + 2 * doubles(job.a)[first], 0.0
+    for k in _terms(job, group):
+        i = order[k]
+        wanted[i] = bound * x[i] - doubles(job.work)[i] - doubles(job.c)[i]
+        wanted[i] -= _dot(at(doubles(job.dense), i * rank), doubles(job.moved), rank)
+    norm, b = math.sqrt(_group_dot(job, group, wanted, wanted)), doubles(job.b)[first]
+    if whole == 0 and b == 0:
+        return 0.0
+    factor = (1 - b / norm) / whole if norm > b and whole > 0 else 0.0
+    for k in _terms(job, group):
+        i = order[k]
+        best = min(max(factor * wanted[i], doubles(job.low)[i]), doubles(job.high)[i])
+        if best != x[i]:
+            width = rank or job.size
+            _add(doubles(job.moved if rank else job.work), best - x[i], at(doubles(job.dense), i * width), width)
+            gain += whole * (best - x[i]) ** 2
+            x[i] = best
+    return gain
+
+
 def _coordinate_descent(address: int) -> float:
-    """Minimise ½·θᵀ·dense·θ + b·|θ| + c·θ a coordinate at a time. `work` holds the smooth gradient."""
+    """Minimise a quadratic plus the energy, a term or a group at a time. `work` holds the quadratic's gradient.
+
+    If `dense` is a factor of some `rank`, `work` stays as it was at the start, and `moved` holds the factor times the
+    move since then. Even a term at zero then costs a product, so most sweeps pass over those.
+    """
     job = record(address, DESCENT)
-    size, x, smooth = job.size, doubles(job.theta), doubles(job.work)
-    gain = 0.0
-    for _ in range(job.steps):
+    x, gain = doubles(job.theta), 0.0
+    for sweep in range(job.steps):
+        is_full = job.rank == 0 or sweep % FULL_SWEEP_EVERY == 0 or gain <= job.tolerance
         gain = 0.0
-        for i in range(size):
-            row = at(doubles(job.dense), i * size)
-            if row[i] > 0:
-                unshrunk, b = row[i] * x[i] - smooth[i], doubles(job.b)[i]
-                best = min(
-                    max((unshrunk - min(max(unshrunk, -b), b)) / row[i], doubles(job.low)[i]), doubles(job.high)[i]
-                )
-                if best != x[i]:
-                    _add(smooth, best - x[i], row, size)
-                    gain += row[i] * (best - x[i]) ** 2
-                    x[i] = best
-        if gain <= job.tolerance:
+        for group in range(job.n_groups):
+            if is_full or x[integers(job.order)[integers(job.ends)[group]]] != 0:
+                gain += _descend_group(job, group)
+        if gain <= job.tolerance and is_full:
             break
     return gain
 
@@ -196,14 +258,26 @@ def quasi_newton(
     work = np.empty((2 * MEMORY + 6) * len(start) + 2 * MEMORY)
     address = ctypes.cast(callback, ctypes.c_void_p).value if extra else 0
     fields = {"plan": kernel.plan.address, "steps": steps, "tolerance": tolerance, "work": work, "extra": address}
+    if groups := penalty.groups:  # the compiled loops treat grouped terms as smooth, and then see to the groups
+        is_grouped, sizes = groups.sizes > 1, np.diff(groups.ends)
+        order, ends = groups.order[is_grouped[groups.order]], np.append(0, np.cumsum(sizes[sizes > 1]))
+        fields |= {"n_groups": len(ends) - 1, "order": order, "ends": ends, "rates": penalty.b[order[ends[:-1]]]}
+        penalty = penalty._replace(b=penalty.b * ~is_grouped)
     found = _solve(_quasi_newton, start, penalty, **fields, **shape)
     if raised:
         raise raised[0]
     return found
 
 
-def coordinate_descent(hessian: Array, gradient: Array, penalty: Penalty, start: Array, sweeps: int) -> Array:
-    """Descend a quadratic, with this gradient at `start`, plus the penalty's L1 term within its bounds."""
-    return _solve(
-        _coordinate_descent, start, penalty, steps=sweeps, tolerance=1e-14, dense=hessian, work=gradient.copy()
-    )[0]
+def coordinate_descent(
+    matrix: Array, gradient: Array, penalty: Penalty, start: Array, sweeps: int, bounds: Array, is_low_rank: bool
+) -> Array:
+    """Descend a quadratic, with this gradient at `start`, plus the penalty.
+
+    `matrix` is its Hessian or a low-rank factor of that, and `bounds` the greatest curvature within each term's group.
+    """
+    size, rank, groups = len(start), matrix.shape[1] * is_low_rank, penalty.groups
+    order, ends = (groups.order, groups.ends) if groups else (np.arange(size), np.arange(size + 1))
+    fields = {"n_groups": len(ends) - 1, "order": order, "ends": ends, "rank": rank, "moved": np.zeros(rank + 1)}
+    fields |= {"dense": matrix, "diagonal": bounds, "work": np.append(gradient, np.empty(size))}
+    return _solve(_coordinate_descent, start, penalty, steps=sweeps, tolerance=1e-14, **fields)[0]

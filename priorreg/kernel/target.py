@@ -84,6 +84,8 @@ class Target:
         if how.shift is not None:
             n_mixed, n_columns = how.shift.shape
             self.record.set(shift=how.shift, whitening=how.whitening, n_mixed=n_mixed, n_columns=n_columns)
+        if groups := problem.unit_penalty.groups:
+            self.record.set(groups=groups.numbers.astype(np.int64), norms=aligned_zeros(n_parameters))
         self.callback = density.log_density()
 
     def log_density(self, position: Array) -> tuple[float, Array]:

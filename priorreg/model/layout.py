@@ -18,6 +18,7 @@ from priorreg.model.monotone import weight_signs
 from priorreg.model.smoothing import split_smooth, written_out
 from priorreg.priors import Penalty, Prior, ScalePrior, Truncated
 from priorreg.priors.by_column import ByColumn
+from priorreg.priors.groups import GroupPenalty, Groups
 from priorreg.priors.scales import LogScaleDensity
 from priorreg.priors.signed import signed
 
@@ -143,6 +144,14 @@ class Layout:
         if is_free.any():
             add("weights_0_rest", is_free, self.model.weight_prior_of(0), "weights_0")
 
+    def _input_labels(self, layer: int, index: Array) -> Array:
+        """For each row of these weights, a number that it shares with the inputs made from the same columns."""
+        if layer:
+            return np.arange(len(index))
+        seen: dict[Any, int] = {}
+        labels = np.array([seen.setdefault(sources, len(seen)) for sources in self.design.input_sources])
+        return labels[index[:, 0] // index.shape[1]]
+
     def _unit(self, column: int | None) -> float:
         """A linear model's random intercepts, and their priors, are in the units of the linear predictor."""
         return self.design.target_scale if column in self.design.random_columns and self.design.is_linear else 1.0
@@ -165,6 +174,8 @@ class Layout:
         except InputError as error:
             way_out = "give the biases their own prior" if is_bias else "give each layer its own prior"
             raise InputError(f"{error}, the shape of {name}; change it, or {way_out}.") from None
+        if prior.groups_inputs:
+            prior = prior.grouped(self._input_labels(layer, index), index.shape[1])
         typical = 1.0 if is_bias else float(f"{(fan_in or len(index)) ** -0.5:.3g}")
         wanted = prior.learned_scales(index.shape, typical, reads_inputs=layer == 0 and not is_bias)
         scales = tuple(
@@ -268,13 +279,15 @@ class Layout:
         return tuple(name for name, block in self.blocks.items() if block.prior.couples_terms(block.index.shape))
 
     def _stack(self, log_scales: Array, parameters: Array) -> Penalty:
-        stacked = np.empty((len(Penalty._fields), self.n_parameters))
+        stacked, labels = np.empty((len(Penalty._fields), self.n_parameters)), np.arange(self.n_parameters)
+        is_grouped = False
         for block, prior in zip(self.blocks.values(), self.priors(log_scales).values(), strict=True):
-            for row, part in zip(
-                stacked, prior.as_penalty(np.clip(parameters[block.index], *prior.support)), strict=True
-            ):
+            penalty = prior.as_penalty(np.clip(parameters[block.index], *prior.support))
+            for row, part in zip(stacked, penalty, strict=True):
                 row[block.index] = part
-        return Penalty(*stacked)
+            if penalty.groups is not None:
+                labels[block.index], is_grouped = block.index.ravel()[penalty.groups.numbers], True
+        return GroupPenalty.of(Penalty(*stacked), Groups.of(labels) if is_grouped else None)
 
     @cached_property
     def unit_penalty(self) -> Penalty:

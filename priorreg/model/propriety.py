@@ -79,9 +79,9 @@ def _listed(names: Array) -> str:
 def _null_terms(columns: Array) -> Array:
     """Which columns take part in a linear dependence."""
     norms = np.linalg.norm(columns, axis=0)
-    _, values, vectors = np.linalg.svd(np.linalg.qr(columns / np.where(norms > 0, norms, 1), mode="r"))
-    rank = int((values > 1e-12 * values[0]).sum())
-    return np.abs(vectors[rank:]).max(axis=0, initial=0) > 1e-6
+    factor = np.linalg.qr(columns / np.where(norms > 0, norms, 1), mode="r")
+    _, values, vectors = np.linalg.svd(factor, full_matrices=False)
+    return np.square(vectors[values > 1e-12 * values[0]]).sum(axis=0) < 1 - 1e-12
 
 
 def separated(problem: Problem) -> str:

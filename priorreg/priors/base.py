@@ -1,56 +1,15 @@
 """What every prior provides. A subclass needs only `log_density`; the rest is derived from it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.priors.coupling import couples_terms, partial_derivatives
 from priorreg.priors.mixture import ScaleMixture
+from priorreg.priors.penalty import Penalty
 from priorreg.priors.scales import ScalePrior
-
-
-class Penalty(NamedTuple):
-    """The density exp(-a·θ² - b·|θ| - c·θ) on [low, high]. Fields are numbers or arrays."""
-
-    a: Any = 0.0
-    b: Any = 0.0
-    c: Any = 0.0
-    low: Any = -np.inf
-    high: Any = np.inf
-
-    @property
-    def is_gaussian(self) -> bool:
-        """Whether no term has a kink or a bound. A flat term counts as a Gaussian without end."""
-        return not np.any(self.b) and bool(np.isinf([self.low, self.high]).all())
-
-    @property
-    def precision(self) -> Any:
-        """Roughly one over each term's variance: exactly so for a Gaussian, a Laplace or a box alone."""
-        return 2 * self.a + self.b**2 / 2 + 12 / (self.high - self.low) ** 2
-
-    def energy(self, theta: Any) -> Any:
-        """The negative log density of each term, without its constant and ignoring the bounds."""
-        return (self.a * theta + self.c) * theta + self.b * abs(theta)
-
-    def proximal(self, point: Array, step: Any) -> Array:
-        """The minimiser of energy(θ) + (θ - point)² / (2·step) within the bounds."""
-        moved = point - step * self.c
-        reach = step * self.b
-        shrunk = moved - np.minimum(np.maximum(moved, -reach), reach)
-        return np.minimum(np.maximum(shrunk / (1 + 2 * step * self.a), self.low), self.high)
-
-    def least_subgradient(self, theta: Array, gradient: Array) -> Array:
-        """The smallest subgradient of a loss with this gradient plus the energy: zero at a mode."""
-        smooth = gradient + 2 * self.a * theta + self.c
-        right = smooth + np.where(theta >= 0, self.b, -self.b)
-        left = smooth + np.where(theta > 0, self.b, -self.b)
-        return np.minimum(right, 0) * (theta < self.high) + np.maximum(left, 0) * (theta > self.low)
-
-    def free(self, theta: Array) -> Array:
-        """Which terms sit neither on a bound nor at the kink."""
-        return (theta > self.low) & (theta < self.high) & ((theta != 0) | (self.b == 0))
 
 
 class Prior(ABC):
@@ -62,6 +21,8 @@ class Prior(ABC):
     is_strength = False
     #: Whether each input column of the first layer learns a scale of its own.
     per_input = False
+    #: Whether it acts on the norm of everything that leaves one input, and so needs to be `grouped`.
+    groups_inputs = False
     #: A learned scale s multiplies the energy by s to this power.
     scale_power = 0.0
     #: A precision that is added to each term's whatever the learned scales, and so caps its variance.
@@ -216,4 +177,8 @@ class Prior(ABC):
 
     def fitted_to(self, shape: tuple[int, ...]) -> "Prior":
         """This prior with any per-term arrays lined up with parameters of the given shape."""
+        return self
+
+    def grouped(self, labels: Array, n_outputs: int) -> "Prior":
+        """This prior for weights in which the rows with one label make a group."""
         return self

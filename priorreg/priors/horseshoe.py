@@ -54,7 +54,7 @@ class Horseshoe(Shrinkage):
         }
 
     def _sd(self, width: Any) -> Any:
-        return (width**-2.0 + self.slab_precision) ** -0.5
+        return width / (1 + self.slab_precision * width**2) ** 0.5
 
     def at(self, value: Any) -> Prior:
         return Gaussian(sd=self._sd(np.asarray(value)))
@@ -64,8 +64,6 @@ class Horseshoe(Shrinkage):
         return self if len(shape) == 2 else Gaussian()
 
     def to_pymc(self, name: str, shape: tuple[int, ...], value: Any = None) -> Any:
-        import pymc as pm
+        from priorreg.priors.noncentred import noncentred_normal
 
-        from priorreg.priors.noncentred import NonCentred
-
-        return pm.Normal(name, 0, self._sd(value), shape=shape, default_transform=NonCentred())
+        return noncentred_normal(name, self._sd(value), shape)

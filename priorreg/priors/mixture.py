@@ -7,8 +7,16 @@ import numpy as np
 from priorreg.arrays import Array
 
 
-def log_normaliser(a: Any, b: Any, xp: Any = np) -> Any:
-    """The log of the integral of exp(-a·θ² - b·|θ|) over the line, or 0 where both are zero."""
+def log_normaliser(a: Any, b: Any, xp: Any = np, sizes: Any = 1) -> Any:
+    """The log of the integral of exp(-a·θ² - b·|θ|) over the line, or 0 where both are zero.
+
+    For a term of a group with one of these `sizes`, it is an equal share of that of exp(-b·‖θ_group‖).
+    """
+    if np.any(sizes > 1):
+        from scipy.special import gammaln
+
+        sphere = np.log(2) + sizes * np.log(np.pi) / 2 - gammaln(sizes / 2)
+        return log_normaliser(a, b) + (sphere + gammaln(sizes)) / sizes - np.log(2)
     if xp is np:
         from scipy.special import erfcx
 

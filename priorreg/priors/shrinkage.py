@@ -9,8 +9,9 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.checks import bad_value
 from priorreg.errors import InputError
-from priorreg.priors.base import Penalty, Prior
+from priorreg.priors.base import Prior
 from priorreg.priors.mixture import ScaleMixture, log_normaliser
+from priorreg.priors.penalty import Penalty
 from priorreg.priors.scales import LogNormal, ScalePrior
 from priorreg.values import freeze, short_repr
 

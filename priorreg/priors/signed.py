@@ -64,7 +64,7 @@ def signed(prior: Prior, signs: Array) -> Prior:
     """The prior with each term on the side of zero that `signs` gives. Where that is 0, the term is left alone."""
     if not signs.any():
         return prior
-    if not isinstance(prior, Shrinkage):
+    if not isinstance(prior, Shrinkage) or prior.groups_inputs:
         raise InputError(f"monotone cannot bound weights under {prior!r}; give them a prior such as Gaussian().")
     low = np.maximum(prior.support[0], np.where(signs > 0, 0.0, -np.inf))
     high = np.minimum(prior.support[1], np.where(signs < 0, 0.0, np.inf))

@@ -27,6 +27,8 @@ class Truncated(Shrinkage):
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Shrinkage) or np.isfinite(self.prior.support).any():
             raise InputError(f"Truncated prior is {self.prior!r}; give a built-in prior without bounds.")
+        if self.prior.groups_inputs:
+            raise InputError(f"Truncated prior is {self.prior!r}, whose groups take no bounds; give L1 or Laplace.")
         for name in ("low", "high"):
             bound = terms(f"Truncated {name}", getattr(self, name), "a number", lambda x: ~np.isnan(x))
             if np.isinf(bound).any() and np.isfinite(bound).any():

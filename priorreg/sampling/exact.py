@@ -4,7 +4,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.model.problem import Problem
-from priorreg.model.propriety import anchors
+from priorreg.sampling.row_space import RowSpace
 from priorreg.sampling.sampler import Batch, Run, Sampler
 
 GRID_POINTS = 2001
@@ -23,9 +23,10 @@ class _Conjugate:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        precision, tied = 2 * problem.unit_penalty.a + anchors(problem), problem.tied
+        self.space = RowSpace(problem)
+        precision, tied = self.space.precision, self.space.tied
         self.reference = problem.likelihood_scale(problem.typical_log_scales)
-        rows = np.vstack([problem.r_factor[:, :-1], np.diag(np.sqrt(precision))[tied]])
+        rows = np.vstack([self.space.inputs, np.diag(np.sqrt(precision))[tied]])
         targets = np.append(problem.r_factor[:, -1], np.zeros(tied.sum()))
         fixed = np.diag(np.sqrt(precision))[~tied & (precision > 0)] * self.reference
         q, r = np.linalg.qr(np.vstack([rows, fixed]))
@@ -74,7 +75,7 @@ class ExactSampler(Sampler):
     ) -> tuple[Batch, list[np.random.Generator]]:
         problem, n_chains, n_draws = self.problem, len(chains), run.draws
         conjugate = _Conjugate(problem)
-        normals = np.stack([rng.standard_normal((n_draws, problem.n_parameters)) for rng in chains])
+        normals = np.stack([rng.standard_normal((n_draws, len(conjugate.data))) for rng in chains])
         log_scales, log_density = np.empty((n_chains, n_draws, 0)), -0.5 * np.square(normals).sum(axis=-1)
         variance = np.full((1, 1, 1), conjugate.reference**2)
         if problem.own_scale:
@@ -86,4 +87,5 @@ class ExactSampler(Sampler):
             precision
         )
         stats = {"lp": log_density + np.log(precision).sum(axis=-1) / 2}
-        return Batch(coordinates @ conjugate.basis.T, log_scales, stats, 0.0), chains
+        parameters = conjugate.space.expand(coordinates @ conjugate.basis.T, np.sqrt(variance), chains)
+        return Batch(parameters, log_scales, stats, 0.0), chains

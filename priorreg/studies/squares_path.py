@@ -1,4 +1,4 @@
-"""Least-squares modes along a row of penalty strengths or bounds, from one Gram matrix."""
+"""Least-squares modes along a row of penalty strengths or bounds, from one Gram matrix or its factor."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,8 @@ from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.model.problem import Problem
 from priorreg.priors import Penalty
+from priorreg.priors.groups import GroupPenalty
+from priorreg.training.curvature import Curvature
 
 #: Beyond this condition number the normal equations lose digits that the general solver keeps.
 CONDITION = 1e7
@@ -30,7 +32,7 @@ def penalties_in_loss_units(problems: Sequence[Problem]) -> Penalty | None:
         ):
             return None
         scaled.append(penalty._replace(a=penalty.a * unit, b=penalty.b * unit))
-    return Penalty(*np.swapaxes(scaled, 0, 1))
+    return GroupPenalty.of(Penalty(*np.swapaxes(scaled, 0, 1)), scaled[-1].groups or scaled[0].groups)
 
 
 def _ridge(gram: Array, moments: Array, a: Array) -> tuple[Array, Array]:
@@ -51,30 +53,31 @@ def _ridge(gram: Array, moments: Array, a: Array) -> tuple[Array, Array]:
     return np.where(trusted[:, None], moments @ basis / precision @ basis.T, 0.0), trusted
 
 
-def _descend(gram: Array, moments: Array, scaled: Penalty, order: Array) -> tuple[Array, Array]:
+def _descend(curvature: Curvature, moments: Array, scaled: Penalty, order: Array) -> tuple[Array, Array]:
     from priorreg.kernel.descent import coordinate_descent
 
-    sweeps = int(np.clip(2e7 / gram.size, 50, 2000))
-    found, theta, curved = np.empty(scaled.a.shape), np.zeros(len(moments)), scaled.a.any()
+    matrix, is_low_rank, bounds = curvature.matrix, curvature.is_low_rank, curvature.bounds(scaled.groups)
+    sweeps = int(np.clip(2e7 / matrix.size * (10 if is_low_rank else 1), 50, 2000))
+    found, theta = np.empty(scaled.a.shape), np.zeros(len(moments))
     for index in order.tolist():
         stop_if_abandoned()
-        a, b, _, low, high = (part[index] for part in scaled)
-        hessian = gram + np.diag(2 * a) if curved else gram
-        theta = np.minimum(np.maximum(theta, low), high)
-        theta = found[index] = coordinate_descent(
-            hessian, hessian @ theta - moments, Penalty(0.0, b, 0.0, low, high), theta, sweeps
-        )
-    least = scaled.least_subgradient(found, found @ gram - moments)
-    return found, (least**2 <= NEGLIGIBLE * (np.diag(gram) + 2 * scaled.a)).all(axis=1)
+        penalty = GroupPenalty.of(Penalty(*(part[index] for part in scaled)), scaled.groups)
+        theta = np.minimum(np.maximum(theta, penalty.low), penalty.high)
+        slope = curvature.times(theta) - moments
+        theta = found[index] = coordinate_descent(matrix, slope, penalty, theta, sweeps, bounds, is_low_rank)
+    least = scaled.least_subgradient(found, (found @ matrix @ matrix.T if is_low_rank else found @ matrix) - moments)
+    return found, (least**2 <= NEGLIGIBLE * (curvature.diagonal + 2 * scaled.a)).all(axis=1)
 
 
 def squares_path(problem: Problem, penalties: Penalty, order: Array) -> tuple[Array, Array]:
     """Parameters (value, parameter), and which of them are modes to full precision; the rest are starts."""
     inputs, target = problem.r_factor[:, :-1], problem.r_factor[:, -1]
     variance = UNIT * max(target[-1] ** 2, 1e-4 * (target @ target)) / problem.n_rows
-    gram, moments = inputs.T @ inputs / variance, target @ inputs / variance
+    curvature, moments = Curvature.of_factor(inputs.T / np.sqrt(variance)), target @ inputs / variance
     scaled = penalties._replace(a=penalties.a / (2 * variance), b=penalties.b / (2 * variance))
     if not scaled.is_gaussian:
-        found, trusted = _descend(gram, moments, scaled, order)
+        found, trusted = _descend(curvature, moments, scaled, order)
         return found, trusted & (scaled.a + scaled.b + np.isfinite(scaled.high - scaled.low)).any(axis=1)
-    return _ridge(gram, moments, 2 * scaled.a)
+    if curvature.is_low_rank:  # each value is then solved for through the rows
+        return np.zeros(scaled.a.shape), np.zeros(len(scaled.a), bool)
+    return _ridge(curvature.matrix, moments, 2 * scaled.a)

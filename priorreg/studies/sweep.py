@@ -80,8 +80,8 @@ def _bind_all(
         ends = [whole.with_priors(model) for model in (models[0], models[-1])]
         if (penalties := penalties_in_loss_units(ends)) is not None:
             shares = np.column_stack([grid[-1] - grid, grid - grid[0]]) / np.ptp(grid)
-            repeated = Penalty(*(np.repeat(part[:1], len(grid), axis=0) for part in penalties))
-            return ends, repeated._replace(a=shares @ penalties.a, b=shares @ penalties.b)
+            repeated = {name: np.repeat(part[:1], len(grid), axis=0) for name, part in penalties._asdict().items()}
+            return ends, penalties._replace(**repeated | {"a": shares @ penalties.a, "b": shares @ penalties.b})
     problems = [whole.with_priors(model) for model in models]
     return problems, penalties_in_loss_units(problems)
 

@@ -15,7 +15,7 @@ from priorreg.functions import dense_part
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.model.smoothing import strength_range
-from priorreg.priors import Prior, ScalePrior, Smooth
+from priorreg.priors import Horseshoe, Prior, ScalePrior, Smooth
 from priorreg.priors.by_column import ByColumn
 
 #: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
@@ -24,7 +24,10 @@ LEFT_AT_NARROWEST = 0.02, 0.2
 WIDEST = 10.0
 #: Standardised columns that differ by less than this are twins, between which no prior is too strong.
 TWINS = 1e-6
+#: A horseshoe's guess runs from this many terms to half of them.
+FEWEST_EXPECTED = 0.1
 _QUANTITIES = {"sd": "sd", "scale": "scale", "low": "bound", "strength": "strength", "l1": "strength"}
+_QUANTITIES["expected"] = "expected terms"
 
 
 def with_prior(model: Model, prior: Any) -> Model:
@@ -50,6 +53,8 @@ def _sizes(prior: Any) -> dict[Any, Any]:
         return {key: part for key, part in parts.items() if _sizes(part)}
     if isinstance(prior, Smooth):
         return {"strength": prior.strength}
+    if isinstance(prior, Horseshoe):
+        return {"expected": prior.expected}
     if not prior.closed_form or not dataclasses.is_dataclass(prior):
         return {}
     fields = {field.name: getattr(prior, field.name) for field in dataclasses.fields(prior)}
@@ -127,6 +132,9 @@ def _least_spread(sample: Array, linear: bool) -> tuple[float, float]:
 
 def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tuple[float, float]:
     """In ascending order, the values at which a prior hardly acts on any weight, and leaves next to nothing."""
+    one, two = (problem.with_priors(model_at(value)) for value in (1.0, 2.0))
+    if one.slab_precisions.any() and one.scale_priors != two.scale_priors:  # the value is a guess at a count of terms
+        return FEWEST_EXPECTED, max(problem.design.sizes[0] / 2, 1.0)
     sample = problem.X[:: max(1, problem.n_rows // 1000)]
     sample = dense_part(sample) if problem.design.n_dense else np.asarray(sample)
     reach = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
@@ -137,7 +145,7 @@ def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tup
         if problem.likelihood.scales_target and problem.likelihood.own_scale
         else spread / 2
     )
-    if ends := strength_range(problem.with_priors(model_at(1.0)), problem.with_priors(model_at(2.0)), noise):
+    if ends := strength_range(one, two, noise):
         return ends
     step = (noise / reach) ** 2 / problem.n_rows
     column, direction = _least_spread(sample, problem.design.is_linear)

@@ -74,7 +74,7 @@ class Bordered(Curvature):
     def minimise(self, solver: Callable[..., Array], gradient: Array, penalty: Penalty, start: Array) -> Array:
         local, outer = self.local(2 * penalty.a, np.ones(len(start), bool)), self.outer
         slope = (gradient + 2 * penalty.a * start + penalty.c)[self.inner]
-        rest = Penalty(*(part[outer] for part in penalty))
+        rest = penalty.among(outer)
         found = solver(local.schur, gradient[outer] - slope @ local.slopes, rest, start[outer]) if len(outer) else outer
         return self.joined(found, start[self.inner] - local.inverse @ slope - local.slopes @ (found - start[outer]))
 

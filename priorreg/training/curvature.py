@@ -9,6 +9,7 @@ from scipy import linalg
 
 from priorreg.arrays import Array
 from priorreg.priors import Penalty
+from priorreg.priors.groups import Groups
 
 #: Added to the unit diagonal of an equilibrated matrix, so that a singular one can be factorised.
 JITTER = 1e-13
@@ -34,6 +35,12 @@ class Curvature:
     matrix: Array
     is_low_rank: bool = False
 
+    @staticmethod
+    def of_factor(factor: Array) -> "Curvature":
+        """In whichever form is the quicker to work with."""
+        is_wide = len(factor) > max(2 * factor.shape[1], 200)
+        return Curvature(np.ascontiguousarray(factor) if is_wide else factor @ factor.T, is_wide)
+
     @cached_property
     def diagonal(self) -> Array:
         return np.einsum("pr,pr->p", self.matrix, self.matrix) if self.is_low_rank else np.diag(self.matrix)
@@ -41,6 +48,24 @@ class Curvature:
     @cached_property
     def dense(self) -> Array:
         return self.matrix @ self.matrix.T if self.is_low_rank else self.matrix
+
+    def among(self, terms: Array) -> Array:
+        """A new matrix, of the rows and columns in this mask."""
+        if self.is_low_rank:
+            return (factor := self.matrix[terms]) @ factor.T
+        return self.matrix.copy() if terms.all() else self.matrix[np.ix_(terms, terms)]
+
+    def bounds(self, groups: Groups | None) -> Array:
+        """For each term, the greatest curvature along any direction within its group."""
+        bounds = self.diagonal.copy()
+        for size in np.unique(groups.sizes[groups.sizes > 1]) if groups else ():
+            terms = groups.order[groups.sizes[groups.order] == size].reshape(-1, size)  # type: ignore[union-attr]
+            if self.is_low_rank:
+                blocks = (factors := self.matrix[terms]) @ factors.swapaxes(1, 2)
+            else:
+                blocks = self.matrix[terms[:, :, None], terms[:, None]]
+            bounds[terms] = np.linalg.eigvalsh(blocks)[:, -1:]
+        return bounds
 
     def plus(self, matrix: Array | None) -> "Curvature":
         return self if matrix is None else Curvature(self.dense + matrix)
@@ -64,14 +89,15 @@ class LocalGaussian:
 
     def __init__(self, curvature: Curvature, precision: Array, free: Array) -> None:
         self.curvature, self.free = curvature, free
-        if curvature.is_low_rank:
+        self._is_wide = curvature.is_low_rank and free.sum() > curvature.matrix.shape[1] * 1.5
+        if self._is_wide:
             floor = 1e-8 * curvature.diagonal[free]
             self._scaling = 1 / np.sqrt(np.maximum(np.maximum(precision[free], floor), 1e-100))
             self._low_rank = curvature.matrix[free] * self._scaling[:, None]
             inner = self._low_rank.T @ self._low_rank + np.eye(self._low_rank.shape[1])
             self._factor = linalg.cholesky(inner, lower=True, check_finite=False)
         else:
-            whole = curvature.matrix.copy() if free.all() else curvature.matrix[np.ix_(free, free)]
+            whole = curvature.among(free)
             whole[np.diag_indices_from(whole)] += precision[free]
             self._factor, self._scaling = cholesky(whole)
 
@@ -88,7 +114,7 @@ class LocalGaussian:
     def solve(self, vector: Array) -> Array:
         """The covariance times a vector."""
         scaled = vector[self.free] * self._scaling
-        if self.curvature.is_low_rank:
+        if self._is_wide:
             scaled -= self._low_rank @ linalg.cho_solve(
                 (self._factor, True), scaled @ self._low_rank, check_finite=False
             )
@@ -98,19 +124,19 @@ class LocalGaussian:
 
     @cached_property
     def _whitened(self) -> Array:
-        if self.curvature.is_low_rank:
+        if self._is_wide:
             return linalg.solve_triangular(self._factor, self._low_rank.T, lower=True, check_finite=False)
         return linalg.lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
 
     @cached_property
     def variances(self) -> Array:
         squares = np.einsum("rp,rp->p", self._whitened, self._whitened)
-        return self._scatter((np.maximum(1 - squares, 0) if self.curvature.is_low_rank else squares) * self._scaling**2)
+        return self._scatter((np.maximum(1 - squares, 0) if self._is_wide else squares) * self._scaling**2)
 
     def covariance(self) -> Array:
         """As a matrix over all parameters, zero for those held still."""
         inner = self._whitened.T @ self._whitened
-        if self.curvature.is_low_rank:
+        if self._is_wide:
             inner = np.eye(len(inner)) - inner
         inner *= self._scaling * self._scaling[:, None]
         if self.free.all():

@@ -1,7 +1,8 @@
 """Setting learned values by the evidence: MacKay's updates, times each value's own prior.
 
-An L1 term b·|θ| is replaced by its Gaussian bound, of precision b/ξ with ξ² the posterior mean of θ². That makes
-the update for a Laplace scale a variational EM step, with the same fixed-point form as MacKay's.
+An L1 term b·|θ| is replaced by its Gaussian bound, of precision b/ξ with ξ² the posterior mean of θ², or of
+its group's squared norm. That makes the update for a Laplace scale a variational EM step, with the same fixed-point
+form as MacKay's.
 """
 
 import math
@@ -50,7 +51,8 @@ class Evidence:
         free = (theta > penalty.low) & (theta < penalty.high)
         kinked = penalty.b > 0
         if self._xi is None:
-            self._xi = np.sqrt(theta**2 + 1 / np.maximum(curvature.diagonal + 2 * penalty.a + penalty.b**2, 1e-100))
+            variances = 1 / np.maximum(curvature.diagonal + 2 * penalty.a + penalty.b**2, 1e-100)
+            self._xi = np.sqrt(penalty.totals(theta**2 + variances))
         from_l1 = penalty.b / self._xi
         # A box counts as a Gaussian of its own variance, which matters only where the data say little.
         precision = 2 * penalty.a + from_l1 + self._anchors + 12 / (penalty.high - penalty.low) ** 2
@@ -67,19 +69,19 @@ class Evidence:
         if curvature.is_low_rank or not precision.all():  # flat directions that the data miss are not determined
             self.n_effective = min(self.n_effective, float(problem.n_rows * problem.design.sizes[-1]))
 
-        bound = (penalty.a + from_l1 / 2) * mean**2 + penalty.c * mean + penalty.b * self._xi / 2
+        bound = (penalty.a + from_l1 / 2) * mean**2 + penalty.c * mean + penalty.b * self._xi / 2 / penalty.sizes
         if not problem.closed_form:  # a matched penalty has the prior's gradient, but not its value
             bound += (problem.energy(theta, self._scored_at) - penalty.energy(theta).sum()) / len(bound)
         widths = penalty.high - penalty.low
         normalisers = np.where(np.isfinite(widths) & (penalty.a + penalty.b == 0), np.log(widths), 0.0)
-        normalisers = normalisers + log_normaliser(penalty.a + self._anchors / 2, penalty.b)
+        normalisers = normalisers + log_normaliser(penalty.a + self._anchors / 2, penalty.b, sizes=penalty.sizes)
         volume = (free.sum() * math.log(2 * math.pi) - local.log_determinant) / 2
         # From a bound, the density reaches as far as the least of the box, its slope and its curvature allow.
         slopes = gradient - 2 * penalty.a * theta - penalty.c - penalty.b * np.sign(theta)
         reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * penalty.a + from_l1) / math.pi
         volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + problem.log_constant
-        self._xi = np.maximum(np.sqrt(mean**2 + local.variances), 1e-100)
+        self._xi = np.maximum(np.sqrt(penalty.totals(mean**2 + local.variances)), 1e-100)
 
         share = (penalty.a - problem.slab_precisions / 2 + from_l1) / np.where(precision > 0, precision, 1)
         chi_squares, counts = (

@@ -7,7 +7,8 @@ from priorreg.jobs import stop_if_abandoned
 from priorreg.priors import Penalty
 from priorreg.training.block_priors import has_coupled_kinks
 from priorreg.training.curvature import Curvature, LocalGaussian
-from priorreg.training.objective import Objective
+from priorreg.training.objective import DENSE_PARAMETERS, Objective
+from priorreg.training.projected import minimise_projected
 
 #: A Newton step that gains fewer nats than this ends the search.
 NEGLIGIBLE = 1e-13
@@ -62,26 +63,30 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty,
         for _ in range(3):  # repeating the solve removes the jitter that lets a singular matrix factorise
             theta = theta - local.solve(gradient + curvature.times(theta - start) + 2 * penalty.a * theta + penalty.c)
         return theta
+    is_lasso = not (penalty.a.any() or np.isfinite(penalty.high - penalty.low).any())
+    if penalty.groups is not None or (curvature.is_low_rank and not is_lasso):
+        return minimise_projected(curvature, gradient, penalty, start)
     from priorreg.kernel.descent import coordinate_descent
 
-    hessian = curvature.dense + np.diag(2 * penalty.a)
-    whole, l1_only = Curvature(hessian), penalty._replace(a=0.0, c=0.0)
+    whole = curvature if is_lasso else curvature.plus(np.diag(2 * penalty.a))
+    l1_only = penalty._replace(a=np.zeros(len(start)), c=np.zeros(len(start)))
     at_start = gradient + 2 * penalty.a * start + penalty.c
     theta, value = start, np.inf
     for attempt in range(200):
         # Long runs of sweeps let in many collinear terms, which the solves must then drop one at a time.
         sweeps = 50 if attempt == 0 and not start[penalty.b > 0].any() else 2
-        theta = coordinate_descent(hessian, at_start + hessian @ (theta - start), penalty, theta, sweeps)
+        slope, sweeps = at_start + whole.times(theta - start), sweeps * (10 if whole.is_low_rank else 1)
+        theta = coordinate_descent(whole.matrix, slope, l1_only, theta, sweeps, whole.diagonal, whole.is_low_rank)
         for _ in range(len(theta) + 1):
             stop_if_abandoned()
             local = LocalGaussian(whole, np.zeros(len(theta)), penalty.free(theta))
-            least = l1_only.least_subgradient(theta, at_start + hessian @ (theta - start))
+            least = l1_only.least_subgradient(theta, at_start + whole.times(theta - start))
             theta, is_whole = _move(theta, -local.solve(least), penalty)
             if is_whole:
                 if (idle := _idle_step(local, theta, penalty.b > 0)) is None:
                     break
                 theta = _move(theta, idle, penalty)[0]
-        slope = at_start + hessian @ (theta - start)
+        slope = at_start + whole.times(theta - start)
         last, value = value, (at_start + slope) @ (theta - start) / 2 + penalty.b @ np.abs(theta)
         settled = l1_only.least_subgradient(theta, slope) ** 2 <= NEGLIGIBLE * whole.diagonal
         if settled[~penalty.free(theta)].all() or last - value <= 1e-15 * abs(value):
@@ -105,7 +110,7 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
         small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
         if gain <= small or (problem.likelihood.is_quadratic and problem.closed_form):
             break
-        if gain < 1e-3 and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
+        if gain < 1e-3 and penalty.groups is None and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
     return theta
 
@@ -117,6 +122,8 @@ def refine(objective: Objective, theta: Array) -> Array:
     if not (problem.is_least_squares and problem.closed_form) or penalty.b.any():
         return theta
     free, curvature = penalty.free(theta), objective.curvature(theta)
+    if free.sum() * (penalty.a[free] > 0).sum() > max(DENSE_PARAMETERS**2, 2 * problem.r_factor.size):
+        return theta  # the system would be far larger than a wide table, and repeated solves have done its job
     variances = LocalGaussian(curvature, 2 * penalty.a, free).variances
     if (variances * (curvature.diagonal + 2 * penalty.a)).max() < 1e4:
         return theta

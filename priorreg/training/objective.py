@@ -12,6 +12,7 @@ from priorreg.functions import dense_part
 from priorreg.jobs import stop_if_abandoned
 from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
+from priorreg.priors.groups import GroupPenalty
 from priorreg.training.block_priors import (
     coupled_precision,
     coupled_terms,
@@ -103,9 +104,7 @@ class Objective:
         """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
         problem, size = self.problem, len(theta)
         if problem.is_least_squares:
-            r_factor = problem.r_factor[:, :-1].T / self.scale
-            is_wide = 2 * r_factor.shape[1] < size and size > 200
-            return Curvature(r_factor if is_wide else r_factor @ r_factor.T, is_wide)
+            return Curvature.of_factor(problem.r_factor[:, :-1].T / self.scale)
         given, likelihood = self.given(theta), problem.likelihood
         if local and self.rounding:
             factors = likelihood.rounded_factors(given, problem.y, self.rounding)
@@ -125,7 +124,8 @@ class Objective:
         """The sum of the outer products of `rank` columns, which come in pieces."""
         if 2 * rank < size or (rank <= SKETCH_RANK and size > DENSE_PARAMETERS):
             return Curvature(np.hstack(list(pieces)).astype(float), True)
-        if size <= DENSE_PARAMETERS or (self.problem.design.is_linear and size <= 4 * DENSE_PARAMETERS):
+        is_affordable = size <= 4 * DENSE_PARAMETERS or size**2 <= 2 * self.problem.n_rows * self.problem.X.shape[1]
+        if size <= DENSE_PARAMETERS or (self.problem.design.is_linear and is_affordable):
             return Curvature(sum((piece @ piece.T for piece in pieces), np.zeros((size, size))))
         # Columns with random signs are added into a few, which keeps H's expectation and its leading part.
         rng, width = np.random.default_rng(0), min(SKETCH_RANK, 50_000_000 // size)
@@ -153,6 +153,10 @@ class Objective:
             # A dead node's bias has no curvature, but an activation stops changing a few units from its centre.
             for biases in self.problem.design.unpack(precision)[1][:-1]:
                 np.maximum(biases, BIAS_REACH**-2, out=biases)
+        if isinstance(penalty, GroupPenalty) and len(theta) <= DENSE_PARAMETERS:
+            curvature = curvature.plus(penalty.hessian(theta))
+        elif isinstance(penalty, GroupPenalty):
+            precision = precision + penalty.bends(theta)
         local = curvature.plus(self.coupling(theta)).local(precision, penalty.free(theta) | (least != 0))
         return local, float(least @ local.solve(least)) / 2
 

@@ -16,6 +16,8 @@ from priorreg.training.evidence import Evidence
 GRID = np.arange(-7, 18, 0.5)
 #: The share of each proposed move that is taken, and the longest that is proposed, in the logarithm.
 DAMPING, LONGEST_MOVE = 0.6, 1.0
+#: The choice of local scales is taken to use at most this share of the residuals' degrees of freedom.
+MOST_SPENT = 0.75
 
 
 def pooled_blocks(problem: Problem) -> list[Block]:
@@ -23,8 +25,9 @@ def pooled_blocks(problem: Problem) -> list[Block]:
     return [block for block in problem.blocks.values() if problem.design.is_linear and len(block.scales) == 2]
 
 
-def _targets(block: Block, log_scale: float, information: Array, pull: Array) -> tuple[float, Array]:
-    """The logarithms of the global scale, and of its product with each local one.
+def _targets(block: Block, log_scale: float, information: Array, pull: Array) -> tuple[float, Array, float]:
+    """The logarithms of the global scale and of its product with each local one, and the degrees of freedom spent
+    on choosing those.
 
     Without its own prior, a term's log density is pull·θ - information·θ²/2.
     """
@@ -47,8 +50,12 @@ def _targets(block: Block, log_scale: float, information: Array, pull: Array) ->
         lambda t: -np.log(likelihoods @ masses(t)).sum() - overall.log_density(t),
         bounds=(log_scale - LONGEST_MOVE, log_scale + LONGEST_MOVE),
     ).x
-    weights = likelihoods * masses(log_scale) / (precisions + information.mean(axis=1, keepdims=True))
-    return log_scale, -np.log(weights @ (precisions - slab) / weights.sum(axis=1)) / 2
+    variances = 1 / (precisions + information.mean(axis=1, keepdims=True))
+    weights = likelihoods * masses(log_scale)
+    weights *= variances / weights.sum(axis=1, keepdims=True)
+    expected = weights.sum(axis=1)
+    freedom = (information * pull**2).sum(axis=1) @ ((weights * variances).sum(axis=1) - expected**2)
+    return log_scale, -np.log(weights @ (precisions - slab) / expected) / 2, float(freedom)
 
 
 def update_pooled(evidence: Evidence, theta: Array) -> float:
@@ -57,11 +64,16 @@ def update_pooled(evidence: Evidence, theta: Array) -> float:
     evidence.update(theta, objective.curvature(theta))
     information, pull = evidence.cavities()
     moves = DAMPING * np.clip(objective.log_scales - before, -LONGEST_MOVE, LONGEST_MOVE)
-    for block in pooled_blocks(evidence.problem):
+    problem, spent = evidence.problem, 0.0
+    for block in pooled_blocks(problem):
         overall, local = (value.index.ravel() for value in block.scales)
-        log_scale, log_widths = _targets(block, before[overall].item(), information[block.index], pull[block.index])
+        said = information[block.index], pull[block.index]
+        log_scale, log_widths, freedom = _targets(block, before[overall].item(), *said)
+        spent += freedom / problem.n_observed
         moves[overall] = DAMPING * (log_scale - before[overall])
         of_widths = np.clip(log_widths - before[overall] - before[local], -LONGEST_MOVE, LONGEST_MOVE)
         moves[local] = DAMPING * of_widths - moves[overall]
+    if problem.own_scale and problem.likelihood.scales_target:  # or else terms would be recruited to fit the noise
+        moves[problem.own_scale.index] -= DAMPING * np.log1p(-min(spent, MOST_SPENT)) / 2
     objective.log_scales = before + moves
     return float(np.abs(moves).max())

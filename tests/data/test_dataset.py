@@ -82,7 +82,7 @@ def test_dropping_keeps_infinity_an_error_in_the_callers_row():
         (X4, np.ones((4, 2)), "2 columns"),
         (X4, None, "y is None"),
         (X4 + 1j, Y4, "complex"),
-        (sparse.eye(4), Y4, "sparse"),
+        (sparse.eye(40_000), Y4, "cells"),
         (np.ones((4, 2, 2)), Y4, "3 dimensions"),
         ([[1, 2], [3]], [1, 2], "differ in length"),
         (pd.DataFrame(np.eye(4), columns=["a", "b", "a ", "c"]), Y4, "'a' is duplicated"),

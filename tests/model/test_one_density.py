@@ -22,7 +22,7 @@ FIXED = [
 ]
 MOVING = [pr.L2(0.3), pr.L1(0.8), pr.L1L2(0.5, 0.2), pr.L1L2(400, 0.2), pr.Gaussian(), pr.Laplace()]
 MOVING += [pr.Gaussian(pr.HalfNormal(2), per_input=True), pr.Laplace(scale=pr.HalfCauchy(1))]
-MOVING += [pr.Truncated(pr.L1(1), low=0), pr.Horseshoe(slab=0.2)]
+MOVING += [pr.Truncated(pr.L1(1), low=0), pr.Horseshoe(slab=0.2), pr.GroupL1(0.8), pr.GroupLaplace()]
 FUNCTIONS = [pr.Network(()), pr.Polynomial(3), pr.Network((5, 3), "tanh"), pr.Network((4,), "silu", bias=False)]
 LIKELIHOODS = [pr.LaplaceNoise(), pr.LaplaceNoise(sd=2), pr.StudentNoise(df=5), pr.VaryingNoise()]
 WEIGHTED = [pr.GaussianNoise(), pr.LaplaceNoise(), pr.Categorical(), pr.Gamma(), pr.Poisson(3), pr.Binomial(3)]

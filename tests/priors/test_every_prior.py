@@ -12,6 +12,7 @@ PRIORS = [
     (pr.Gaussian(sd=1.7), stats.norm(0, 1.7).logpdf),
     (pr.Laplace(scale=0.6), stats.laplace(0, 0.6).logpdf),
     (pr.Laplace(sd=2.0), stats.laplace(0, np.sqrt(2)).logpdf),
+    (pr.GroupLaplace(0.6), stats.laplace(0, 0.6).logpdf),
     (pr.Uniform(low=-1, high=2.5), stats.uniform(-1, 3.5).logpdf),
     (pr.ElasticNet(sd=1.2, scale=0.8), lambda x: stats.norm(0, 1.2).logpdf(x) + stats.laplace(0, 0.8).logpdf(x)),
     (pr.Truncated(pr.Laplace(scale=0.5), low=0), stats.expon(0, 0.5).logpdf),
@@ -74,7 +75,7 @@ def test_draws_follow_the_density(prior, reference):
     assert stats.kstest(draws.ravel(), lambda x: np.interp(x, grid, mass / mass[-1])).pvalue > 0.01
 
 
-@pytest.mark.parametrize("prior", [prior for prior, _ in PRIORS[:5]], ids=repr)
+@pytest.mark.parametrize("prior", [prior for prior, _ in PRIORS[:6]], ids=repr)
 def test_densities_integrate_to_one(prior):
     mass, _ = integrate.quad(lambda x: np.exp(prior.log_density(x)), -40, 40, points=[-1, 0, 2.5])
     assert mass == pytest.approx(1)
@@ -84,7 +85,8 @@ def test_densities_integrate_to_one(prior):
     "prior",
     [prior for prior, _ in PRIORS]
     + [pr.Gaussian(), pr.Gaussian(per_input=True), pr.Gaussian([1, np.inf]), pr.Laplace(pr.HalfCauchy(2))]
-    + [pr.L1(0), pr.L2([[1], [2]]), pr.L1L2(1, 2), pr.Smooth(), pr.Smooth([1, 0], pr.Gaussian())],
+    + [pr.L1(0), pr.L2([[1], [2]]), pr.L1L2(1, 2), pr.Smooth(), pr.Smooth([1, 0], pr.Gaussian())]
+    + [pr.GroupL1(2), pr.GroupLaplace(), pr.Horseshoe(), pr.Horseshoe(3, slab=1)],
     ids=repr,
 )
 def test_repr_pastes_back(prior):
@@ -120,6 +122,13 @@ def test_per_term_draws_have_their_own_widths():
         (lambda: pr.L2(-1), "L2 strength"),
         (lambda: pr.L1([1, np.nan]), "L1 strength"),
         (lambda: pr.ElasticNet(sd=None, scale=1), "ElasticNet sd"),
+        (lambda: pr.GroupL1(-1), "GroupL1 strength"),
+        (lambda: pr.GroupL1([1, 2]), "one finite number"),
+        (lambda: pr.GroupL1(1).log_density(np.ones((2, 2))), "no fixed density"),
+        (lambda: pr.Truncated(pr.GroupL1(1), low=0), "groups take no bounds"),
+        (lambda: pr.Horseshoe(0), "Horseshoe expected"),
+        (lambda: pr.Horseshoe(slab=np.inf), "Horseshoe slab"),
+        (lambda: pr.Horseshoe().log_density(0.0), "no fixed density"),
         (lambda: pr.HalfNormal(0), "HalfNormal sd"),
         (lambda: pr.L2(1).log_density(0.0), "no fixed density"),
     ],

@@ -73,6 +73,22 @@ def test_weighted_rows_match_importance_sampling(always_gibbs, prior, draw, shap
     assert_moments(draws, mean, spread, slack=spread * np.linalg.norm(mass) / mass.sum())
 
 
+def assert_alike(ours, theirs):
+    ours, theirs = (np.dstack([side.parameters, np.log(side.noise_sd)]) for side in (ours, theirs))
+    error = array_stats.mcse(theirs, chain_axis=0, draw_axis=1, method="mean")
+    assert_moments(ours, theirs.mean(axis=(0, 1)), theirs.std(axis=(0, 1)), slack=error)
+
+
+def test_groups_match_the_kernel(always_gibbs):
+    X, y = table(15, 3)
+    model = pr.Model(pr.Polynomial(3), pr.GroupL1(2))
+    ours, theirs = (
+        pr.sample_posterior(model, X, y, chains=2, draws=1000, seed=0, backend=b) for b in ("auto", "kernel")
+    )
+    assert (ours.route, theirs.route) == ("gibbs", "kernel")
+    assert_alike(ours, theirs)
+
+
 @pytest.mark.slow
 def test_it_matches_pymc_under_several_priors_at_once():
     prior = {0: pr.Flat(), 1: pr.L1L2(2, 1), 2: pr.Laplace(), ...: pr.Horseshoe(2)}
@@ -80,9 +96,7 @@ def test_it_matches_pymc_under_several_priors_at_once():
     ours = pr.sample_posterior(model, X, y, chains=2, draws=1500, seed=0)
     theirs = pr.sample_posterior(model, X, y, chains=2, draws=500, seed=0, backend="pymc", target_accept=0.9)
     assert (ours.route, theirs.route) == ("gibbs", "pymc")
-    ours, theirs = (np.dstack([side.parameters, np.log(side.noise_sd)]) for side in (ours, theirs))
-    error = array_stats.mcse(theirs, chain_axis=0, draw_axis=1, method="mean")
-    assert_moments(ours, theirs.mean(axis=(0, 1)), theirs.std(axis=(0, 1)), slack=error)
+    assert_alike(ours, theirs)
 
 
 @pytest.mark.parametrize("n_terms", [0, 3, 12])
