@@ -71,7 +71,7 @@ def test_draws_follow_the_density(prior, reference):
         return
     grid = np.linspace(-60, 60, 240_001)
     mass = integrate.cumulative_trapezoid(np.exp(reference(grid)), grid, initial=0)
-    draws = prior.draw(rng, (1000, 4))
+    draws = prior.draw(rng, (1000, 4, 1))
     assert stats.kstest(draws.ravel(), lambda x: np.interp(x, grid, mass / mass[-1])).pvalue > 0.01
 
 
