@@ -101,12 +101,12 @@ def _advance(problem: Problem, chain: Chain, run: Run) -> tuple[Batch, Chain]:
     positions, stats, n_steps = run_chain(target, position, run._replace(max_depth=depth), rng)
     work = (pilot_steps + n_steps) * step_work(problem, how) + (run.tune + run.draws) * DRAW_WORK
     parameters, log_density = double.expand(positions, rng)
-    rounding, chain = np.std(stats.pop("logp") - log_density), Chain(rng, how, positions[-1], short_depth)
+    rounding, chain = np.std(stats.pop("logp") - log_density), Chain(rng, how, positions[-1].copy(), short_depth)
     if how.dtype == np.float32 and not rounding < ROUNDING_OVER_DRAWS:
         run = run._replace(max_depth=run.max_depth - (LEAST_DEPTH < run.max_depth < 10))  # as steps now cost double
         batch, chain = _advance(problem, chain._replace(how=in_double(how)), run)
         return batch._replace(work=work + batch.work), chain
-    log_scales = positions[:, double.n_sampled :]
+    log_scales = positions[:, double.n_sampled :].copy()  # a view would keep the whole trace alive
     stats["lp"] = log_density + log_scales @ _centring_jacobian(double)
     is_cut = bool(depth < run.max_depth and np.median(stats["n_steps"]) >= 2**depth - 1)
     stats = {name: values[None] for name, values in stats.items()}

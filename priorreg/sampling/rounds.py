@@ -23,6 +23,8 @@ DEFAULT_WORK = 80.0
 ENOUGH_DRAWS = 400
 #: For each chain: the draws of an independent sampler, the most that are made, and the most that thinning leaves.
 INDEPENDENT_DRAWS, MOST_DRAWS, MOST_KEPT = 1000, 20_000, 2000
+#: Many levels make draws large but not slow, so the budget also limits the values that are stored, to this many.
+LEVEL_VALUES = 25_000_000
 #: A network begins with this many chains and this share of the budget, leaving the rest for more or longer ones.
 #: Its learned scales settle slowly, so that share never leaves a chain fewer steps than the last of these.
 FIRST_CHAINS, FIRST_SHARE, SETTLING_STEPS = 4, 0.25, 50_000
@@ -92,7 +94,10 @@ class Schedule:
 
     def __init__(self, sampler: Sampler, settings: Settings) -> None:
         self.sampler, self.settings, self.budget = sampler, settings, settings.budget * DEFAULT_WORK
-        storable = LIMITS["stored values"] / (2 * sampler.problem.n_parameters)
+        most_values = LIMITS["stored values"] / 2
+        if sampler.problem.design.has_codes:
+            most_values = min(most_values, LEVEL_VALUES * max(1, settings.budget))
+        storable = most_values / sampler.problem.n_parameters
         self.most_draws = min(settings.chains * MOST_DRAWS * max(1, settings.budget), storable)
 
     def thinning(self, pool: Batch) -> int:
