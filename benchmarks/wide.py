@@ -1,8 +1,8 @@
 """Wide tables: the Bayesian lasso and the horseshoe beside PyMC and NumPyro, `compare`, and the group lasso's path.
 
 Each side runs in a fresh process. A sampler's score is the worst bulk effective sample size over ten fixed rows,
-over its seconds. The peers run two chains, and their compilation is not counted. A peer that is out of time is
-credited with what it has drawn, or if that is too little to judge, with one effective draw for each draw.
+over its seconds. Ours include warm-up. A peer runs two chains for a fixed time, of which neither its compilation nor
+its warm-up is counted. If it draws too little to judge, it is credited with an effective draw for every iteration.
 """
 
 import os
@@ -19,7 +19,7 @@ from priorreg.model.problem import bind
 N_ROWS, N_COLUMNS, EFFECTS = 200, 2000, (2, -1.5, 1.5, -1, 1)
 LINEAR, AXES = pr.Network(()), {"chain_axis": 0, "draw_axis": 1}
 PRIORS = {"lasso": pr.Laplace(scale=0.015), "horseshoe": pr.Horseshoe()}
-#: Each peer's seconds of sampling, and its warm-up iterations, which are few since they count against it.
+#: Each peer's seconds, and its warm-up iterations.
 PEER_SECONDS, TUNE = 40, 100
 
 
@@ -47,11 +47,12 @@ def predictions(draws):
 
 
 def ours(name):
+    """Each side returns its predictions, and its seconds for one draw of every chain."""
     X, y = table()
     model = pr.Model(LINEAR, PRIORS[name])
     pr.sample_posterior(model, X[:20], y[:20], draws=8, tune=1, chains=1, seed=0)
     found, seconds = timed(pr.sample_posterior, model, X, y, seed=0, progress=False)
-    return found.draws(X[::20]), seconds
+    return found.draws(X[::20]), seconds / found.n_draws
 
 
 def pymc(name):
@@ -75,7 +76,8 @@ def pymc(name):
         trace = run.abort()
     seconds, draws = time.perf_counter() - start, {key: values.values for key, values in trace.posterior.items()}
     n_done = int(np.isfinite(draws["b"]).all(axis=0).sum())
-    return predictions({key: values[:, :n_done] for key, values in draws.items()}), seconds
+    n_iterations = sum(np.isfinite(part["b"].values).sum() for part in (trace.warmup_posterior, trace.posterior)) / 2
+    return predictions({key: values[:, :n_done] for key, values in draws.items()}), seconds / n_iterations
 
 
 def numpyro(name):
@@ -111,14 +113,14 @@ def numpyro(name):
         kept.append(jax.device_get(state.z))
     seconds = time.perf_counter() - start
     draws = {key: np.stack([each[key] for each in kept], axis=1)[:, TUNE - 2 :] for key in kept[0]}
-    return predictions({key: v if key in ("w", "b") else np.exp(v) for key, v in draws.items()}), seconds
+    return predictions({key: v if key in ("w", "b") else np.exp(v) for key, v in draws.items()}), seconds / len(kept)
 
 
 def rate(draws, seconds):
     """Effective draws a second, and in words with R-hat."""
     if draws.shape[1] < 20:
-        return (most := 2 * 20 / seconds), f"under {most:.1f} (out of time)"
-    found = array_stats.ess(draws, **AXES).min() / seconds
+        return (most := len(draws) / seconds), f"at most {most:.1f} (out of time)"
+    found = array_stats.ess(draws, **AXES).min() / (seconds * draws.shape[1])
     return found, f"{found:.1f} (R-hat {array_stats.rhat(draws, **AXES).max():.3f})"
 
 
@@ -147,15 +149,16 @@ def path_row():
     X, y = table()
     X, model = X[:, :200], pr.Model(pr.Splines(11), pr.GroupL1(1))
     problem = bind(model, X, y)
-    inputs, sizes = np.asfortranarray(problem.X), np.bincount([min(each) for each in problem.design.input_sources])
-    pulls = np.sqrt(np.add.reduceat((problem.y @ inputs) ** 2, np.cumsum(sizes) - sizes) / sizes)
+    inputs, columns = np.asfortranarray(problem.X), np.array([min(each) for each in problem.design.input_sources])
+    groups, sizes = [np.flatnonzero(columns == column).tolist() for column in range(200)], np.bincount(columns)
+    pulls = np.sqrt(np.bincount(columns, (problem.y @ inputs) ** 2) / sizes)
     strengths = 2 * pulls.max() * np.geomspace(0.05, 1, 50)
 
     def own():
         return pr.sweep(model, X, y, values=strengths, folds=0, posterior=False, progress=False).parameters[:, :-1]
 
     def peer():
-        solver = GroupLasso(sizes.tolist(), weights=np.sqrt(sizes), tol=1e-8, warm_start=True)
+        solver = GroupLasso(groups, weights=np.sqrt(sizes), tol=1e-8, warm_start=True)
         fits = (solver.set_params(alpha=each / (2 * N_ROWS)).fit(inputs, problem.y) for each in strengths[::-1])
         return np.array([fit.coef_.copy() for fit in fits])[::-1]
 

@@ -117,6 +117,9 @@ def test_white_cats(study):
     for fit in ("mode", "posterior"):
         assert all(each[fit]["test_accuracy"] > 0.8 for each in informed)
         assert all(each[fit]["test_accuracy"] < 0.7 < 0.9 < each[fit]["training_accuracy"] for each in priors.values())
+    assert priors["group lasso"]["keeps"]["background"] < max(
+        map(priors["group lasso"]["keeps"].get, ("coat", "irises"))
+    )
     assert priors["box 2"]["log_loss_saved"][0] > 0.3
 
 

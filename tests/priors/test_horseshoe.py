@@ -14,12 +14,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
 
 def test_both_fits_beat_the_lasso_and_the_intervals_cover_real_effects():
     errors, covered = [], []
-    for seed in range(4):
+    for seed in range(12):
         X, y, effects = sparse_table(80, 300, seed)
-        posterior = pr.sample_posterior(HORSESHOE, X, y, chains=2, draws=150, seed=seed)
+        posterior = pr.sample_posterior(HORSESHOE, X, y, chains=1, draws=200, tune=50, seed=seed)
         draws = np.array(list(posterior.coefficients.values())).reshape(300, -1)
         mode = list(pr.fit_map(HORSESHOE, X, y).coefficients.values())
-        found = draws.mean(axis=1), mode, LassoCV(eps=0.01, cv=3).fit(X, y).coef_
+        found = draws.mean(axis=1), mode, LassoCV(eps=0.02, cv=3).fit(X, y).coef_
         errors.append(np.linalg.norm(found - effects, axis=1))
         low, high = np.quantile(draws, [0.05, 0.95], axis=1)
         covered += list(((low < effects) & (effects < high))[effects != 0])

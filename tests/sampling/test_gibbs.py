@@ -116,7 +116,7 @@ def test_the_marginal_likelihood_is_the_same_in_either_dimension(n_terms):
     ("prior", "shape", "route"),
     [
         (pr.L1(5), (30, 200), "gibbs"),
-        (pr.Gaussian(), (30, 200), "gibbs"),
+        (pr.Laplace(), (30, 200), "gibbs"),
         (pr.L2(5), (30, 200), "exact"),
         (pr.Truncated(pr.L1(5), low=0), (30, 200), "kernel"),
         (pr.L1(5), (200, 10), "kernel"),
