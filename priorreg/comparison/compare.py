@@ -15,6 +15,7 @@ from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
+from priorreg.comparison.sensitivity import vary_width
 from priorreg.comparison.trials import SCREENING_DRAWS, Pairing
 from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance, for_final_fit
 from priorreg.data import Dataset
@@ -200,6 +201,7 @@ def compare(
             least_gain=TRIVIAL_SHARE * choose_tolerance(None, problem),
             seed=seed,
             prior_findings=check_prior(fit, found["posterior"]),
+            sensitivity=vary_width(problem, found["posterior"], found["trials"], found["n_folds"], settings, seed),
             options=options,
             versions=dict(library_versions()),
             given_fit=given,

@@ -1,6 +1,7 @@
 """Both fits on rows that neither has seen."""
 
-from dataclasses import dataclass, fields, replace
+import zlib
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ class Predictions:
     """One fit's predictions by row, in the target's units. Fields that need targets, or numbers, may be None.
 
     `mean` holds probabilities (row, class) for classes. `low` and `high` bound the 90% interval, and `rank` is
-    the predictive probability of a target below the one observed.
+    the predictive probability of a target below the one observed. A count's rank lies at random within its own
+    probability, so that a right model's ranks are uniform.
     """
 
     mean: Array
@@ -39,11 +41,20 @@ class Predictions:
         numeric = fit.classes is None
         low, high = fit.interval(rows, LEVEL) if numeric else (None, None)
         rank = fit.cdf(rows) if numeric and scored else None
-        return cls(fit.predict(rows), low, high, fit.log_score(rows) if scored else None, rank)
+        log_score = fit.log_score(rows) if scored else None
+        if rank is not None and log_score is not None and fit.model.likelihood.is_discrete:
+            rng = np.random.default_rng(zlib.crc32(rows.y.tobytes()))  # every fit to these rows gets the same draws
+            rank = (rank - rng.uniform(size=len(rank)) * np.exp(log_score)).clip(0, 1)
+        return cls(fit.predict(rows), low, high, log_score, rank)
+
+    @property
+    def covered(self) -> Array:
+        """1 where the rank lies in the central interval. Between whole numbers, `low` to `high` would hold more."""
+        return 1.0 * (np.abs(2 * self.rank - 1) <= LEVEL)  # type: ignore[operator]
 
     @classmethod
     def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        return cls(**{field.name: join([getattr(part, field.name) for part in parts]) for field in fields(cls)})
+        return cls(**{each.name: join([getattr(part, each.name) for part in parts]) for each in fields(cls)})
 
 
 def join(arrays: list[Any]) -> Any:
@@ -71,9 +82,28 @@ def measure(fit: MapFit, posterior: Posterior, test: HeldOut, n_jobs: int | None
     )
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Examined(Measured):
+    """With what the held-out rows bring.
+
+    Attributes:
+        new_levels: For each text column that has any, how many rows have a level that no training row has.
+        exposure: Each row's exposure, trials or precision, if the likelihood has one.
+    """
+
+    new_levels: dict[str, int] = field(default_factory=dict)
+    exposure: Array | None = None
+
+
+def _count_new_levels(training: Dataset, rows: Dataset) -> dict[str, int]:
+    columns = zip(training.columns.names, training.columns.levels, training.X.T, rows.X.T, strict=True)
+    counts = {name: int((~np.isin(new, old) & ~np.isnan(new)).sum()) for name, levels, old, new in columns if levels}
+    return {name: n for name, n in counts.items() if n}
+
+
 def with_doubts(
     measured: Measured, fit: MapFit, posterior: Posterior, training: Dataset, test: HeldOut, n_jobs: int | None
-) -> Measured:
+) -> Examined:
     """With the gaps of the fit's rivals, and the columns that move here though they never did in training."""
     rivals = (measure(rival, posterior, test, n_jobs).gaps.rows for rival in fit.rivals)
     design, moves = fit.design, (training.X[0] == training.X).all(axis=0) * (training.X[0] != test.rows.X).sum(axis=0)
@@ -93,14 +123,16 @@ def with_doubts(
                 moved.sum()
             )  # a flat prior says nothing of a level either
     return replace(
-        measured,
+        Examined(**vars(measured)),
+        new_levels=_count_new_levels(training, test.rows),
+        exposure=design.exposure(test.rows),
         rival_gaps=tuple(float(np.average(rows, weights=measured.weights)) for rows in rivals),
         unseen={name: n for name, n in zip(training.columns.names, n_moved.tolist(), strict=True) if n},
     )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Trial(Measured):
+class Trial(Examined):
     """One pair of fits on its held-out rows: a fold, or the test rows.
 
     Attributes:
@@ -132,6 +164,7 @@ class JudgedRows:
     labels: Array
     features: Array
     y: Array | None
+    exposure: Array | None
     trial: Array
     gaps: Array
     weights: Array
@@ -141,7 +174,7 @@ class JudgedRows:
     @classmethod
     def of(cls, trials: tuple[Trial, ...]) -> "JudgedRows":
         return cls(
-            *(join([getattr(trial, name) for trial in trials]) for name in ("labels", "features", "y")),
+            *(join([getattr(trial, name) for trial in trials]) for name in ("labels", "features", "y", "exposure")),
             trial=np.repeat(np.arange(len(trials)), [len(trial.labels) for trial in trials]),  # type: ignore[misc]
             gaps=join([trial.gaps.rows for trial in trials]),
             weights=join([trial.row_weights for trial in trials]),

@@ -1,6 +1,7 @@
 """`Comparison`: the one object that the text, the JSON and the report all render."""
 
 import math
+from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,9 @@ from priorreg.comparison.by_row import column_ranges, predict_both
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
+from priorreg.comparison.residuals import Misfit, find_misfits
 from priorreg.comparison.scores import row_scores, with_held_out_noise
+from priorreg.comparison.sensitivity import FACTORS, Sensitivity
 from priorreg.comparison.verdict import Pool, decide
 from priorreg.data import Dataset
 from priorreg.errors import InputError
@@ -22,13 +25,15 @@ from priorreg.results.diagnostics import Finding
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.results.shown import Reported
-from priorreg.results.summary import summarise
+from priorreg.results.shown import Reported, findings_of
+from priorreg.results.summary import INTERCEPT, effects, summarise
 
 #: Rows dominate when this many or fewer, and no more than this share of those judged, carry half of the gap.
 FEW_ROWS, FEW_SHARE = 5, 0.05
 #: Errors within this share of each other are not told apart.
 TRIVIAL_ERROR = 0.005
+#: The posterior is sure of a sign that has this probability, so that the 90% interval leaves out zero.
+SURE = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +52,7 @@ class Comparison(Reported):
             columns that look like repeated identifiers, and a clear correlation of neighbouring residuals.
         wild_rows: The labels of rows with wild cells that hide each other on folds, if they prevent "agree".
         prior_findings: The checks on the prior.
+        sensitivity: What a narrower and a wider prior would change. None in a file of format 1.
         options: The arguments of `compare` that were not at their defaults, besides data and seed; and
             the `ROW_FACTS` that apply.
         versions: Of the libraries that the numbers depend on.
@@ -75,6 +81,7 @@ class Comparison(Reported):
     id_columns: tuple[str, ...] = ()
     serial_correlation: float | None = None
     wild_rows: Array | None = None
+    sensitivity: Sensitivity | None = None
 
     @cached_property
     def pool(self) -> Pool:
@@ -178,7 +185,7 @@ class Comparison(Reported):
             return None
         if self.map_fit.design.target_transform:
             return None
-        sd, scores = with_held_out_noise(likelihood, rows.map.mean, rows.y, self.pool.over_rows)
+        sd, scores = with_held_out_noise(likelihood, rows.map.mean, rows.y, rows.exposure, self.pool.over_rows)
         return sd, self._lead(rows.posterior.log_score, scores)
 
     @property
@@ -203,17 +210,53 @@ class Comparison(Reported):
     def _estimates(self, scores: dict[str, Array]) -> dict[str, Estimate]:
         return {name: self.pool.over_rows.estimate(rows) for name, rows in scores.items()}
 
+    def _row_scores(self, predictions: Predictions) -> dict[str, Array]:
+        assert self.rows.y is not None
+        return row_scores(predictions, self.model.likelihood, self.rows.y, self.rows.exposure, self.pool.over_rows)
+
+    @cached_property
+    def _baseline(self) -> Predictions | None:
+        parts = [trial.baseline for trial in self.trials if trial.baseline]
+        return Predictions.joined(parts) if parts else None
+
+    @property
+    def lead_over_baseline(self) -> Estimate | None:
+        """The better fit's held-out log score less that of a model with no features."""
+        if self._baseline is None:
+            return None
+        sides: Any = (self.rows.map.log_score, self.rows.posterior.log_score)
+        return max(self.pool.over_rows.estimate(side - self._baseline.log_score) for side in sides)
+
+    @cached_property
+    def misfits(self) -> list[Misfit] | None:
+        """How the training targets depart from the likelihood. None where that cannot be checked."""
+        return None if self.has_failed else find_misfits(self.posterior, self.data)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Every check on the model, the rows, the fits and the prior, problems first."""
+        return findings_of(self)
+
+    @property
+    def new_levels(self) -> dict[str, int]:
+        """By text column, how many judged rows have a level that their fits were not trained on."""
+        return dict(sum((Counter(trial.new_levels) for trial in self.trials), Counter[str]()))
+
     @cached_property
     def scores(self) -> dict[str, dict[str, Estimate]] | None:
-        """For "map", "posterior", their paired "difference", and the "baseline" of a model with no features: "rmse"
-        or "error_rate", "log_score" and the "coverage" of 90% intervals. None without held-out targets.
+        """For "map", "posterior", their paired "difference", and the "baseline" of a model with no features.
+
+        Each has "log_score". Classes add "error_rate", "brier" and "auc"; numbers add "rmse", the "coverage" of 90%
+        intervals and, under a link, "deviance". None without held-out targets.
         """
-        if (y := self.rows.y) is None or (gain := self.log_score_gain) is None:
+        if (gain := self.log_score_gain) is None:
             return None
-        sides = {name: row_scores(getattr(self.rows, name), y, self.pool.over_rows) for name in ("map", "posterior")}
+        sides = {name: self._row_scores(getattr(self.rows, name)) for name in ("map", "posterior")}
         sides["difference"] = {name: rows - sides["map"][name] for name, rows in sides["posterior"].items()}
-        if baselines := [trial.baseline for trial in self.trials if trial.baseline]:
-            sides["baseline"] = row_scores(Predictions.joined(baselines), y, self.pool.over_rows)
+        if self._baseline:
+            sides["baseline"] = self._row_scores(self._baseline)
+            if "auc" in sides["baseline"]:  # it ranks no rows, though its constant moves a little from fold to fold
+                sides["baseline"]["auc"] = np.full(len(self.rows.gaps), 0.5)
         found = {side: self._estimates(scores) for side, scores in sides.items()}
         found["difference"]["log_score"] = gain
         return found
@@ -224,7 +267,7 @@ class Comparison(Reported):
         if self.given_fit is None or self.n_folds or self.rows.y is None:
             return None
         predictions = Predictions.of(self.given_fit, self.given_fit.design.encoded(self.rows.features, self.rows.y))
-        return self._estimates(row_scores(predictions, self.rows.y, self.pool.over_rows))
+        return self._estimates(self._row_scores(predictions))
 
     @cached_property
     def given_matters(self) -> bool:
@@ -248,11 +291,30 @@ class Comparison(Reported):
         return float((before - after) / problem.loss_per_nat(scales))
 
     def summary(self, level: float = 0.9, reference: Any = None, exponentiate: bool = False) -> Any:
-        """Both fits' effects, as in `Posterior.summary`. A network's are each input's average over the rows."""
+        """Both fits' effects, as in `Posterior.summary`. A network's or a curve's are averages over the rows."""
         fits: list[Fitted] = (
             [self.map_fit] if self.posterior.diagnostics.status == "failed" else [self.map_fit, self.posterior]
         )
         return summarise(fits, level, reference, exponentiate, self.data)
+
+    @cached_property
+    def effect_draws(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The point fit's and the posterior's by term, without the levels of random intercepts."""
+        modes, has_draws = effects(self.map_fit, None, self.data, levels=False), self.statuses[0] != "failed"
+        return modes, effects(self.posterior, None, self.data, levels=False) if has_draws else {}
+
+    @property
+    def conclusions(self) -> dict[str, list[str]] | None:
+        """A linear model's terms that are "zeroed_but_sure" in the posterior, and those "kept_but_doubtful" in sign."""
+        if not self.map_fit.design.is_linear or self.has_failed:
+            return None
+        modes, draws = self.effect_draws
+        terms = [term for term in modes if not term.startswith(INTERCEPT)]
+        is_sure = {term: max((draws[term] > 0).mean(), (draws[term] < 0).mean()) >= SURE for term in terms}
+        return {
+            "zeroed_but_sure": [term for term in terms if not modes[term][0] and is_sure[term]],
+            "kept_but_doubtful": [term for term in terms if modes[term][0] and not is_sure[term]],
+        }
 
     @property
     def ranges(self) -> Array:
@@ -271,7 +333,9 @@ class Comparison(Reported):
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
         headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
-        headline += " bounds scores_conflict held_out id_columns serial_correlation unjudged_classes"
+        headline += (
+            " bounds scores_conflict held_out id_columns serial_correlation unjudged_classes new_levels conclusions"
+        )
         of_fit = "objective converged excess noise_sd learned live_nodes n_effective n_starts n_best method notes"
         result: dict[str, Any] = {name: getattr(self, name) for name in headline.split()}
         result |= {
@@ -282,6 +346,8 @@ class Comparison(Reported):
             "n_rows": self.data.n_rows,
             "n_dropped": self.data.n_dropped,
             N_HELD_OUT_DROPPED: self.options.get(N_HELD_OUT_DROPPED, 0),
+            "weighted": self.data.weights is not None,
+            "findings": [asdict(finding) for finding in self.findings],
             "n_judged": len(self.rows.gaps),
             "dominant_rows": [str(label) for label in self.rows.labels[self.dominant_rows]],
             "judged_on": "folds" if self.n_folds else "test",
@@ -310,6 +376,8 @@ class Comparison(Reported):
                 "coefficients": {name: draws.mean(axis=(0, 1)) for name, draws in posterior.coefficients.items()},
                 "intercept": posterior.intercept.mean(axis=(0, 1)),
             }
+        if self.sensitivity:
+            result["sensitivity"] = {"factors": FACTORS} | vars(self.sensitivity)
         if self.given_fit is not None:
             result["given_fit"] = {
                 "converged": False,

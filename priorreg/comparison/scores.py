@@ -15,15 +15,35 @@ from priorreg.results.posterior import Posterior
 N_BATCHES, PIECE_CELLS = 16, 2**20
 
 
-def row_scores(predictions: Predictions, y: Array, over_rows: Averaging) -> dict[str, Array]:
+def _auc_rows(chances: Array, y: Array, shares: Array) -> Array:
+    """Values whose mean is the AUC and whose spread gives DeLong's error. Of several classes, each against the rest."""
+    found = []
+    for code in np.unique(y).astype(int):
+        places, is_case = np.unique(chances[:, code], return_inverse=True)[1], y == code
+        sides = shares * is_case, shares * ~is_case
+        cases, others = (np.bincount(places, side) / side.sum() for side in sides)
+        wins = np.where(is_case, (others.cumsum() - others / 2)[places], (1 - cases.cumsum() + cases / 2)[places])
+        auc = np.average(wins, weights=sides[0])
+        found.append(auc + (wins - auc) / np.where(is_case, sides[0].sum(), sides[1].sum()))
+    return np.mean(found, axis=0)
+
+
+def row_scores(
+    predictions: Predictions, likelihood: Likelihood, y: Array, exposure: Array | None, over_rows: Averaging
+) -> dict[str, Array]:
     """By name, values whose mean over the rows is the score. The first is the error."""
     assert predictions.log_score is not None
-    if predictions.low is None:
-        return {"error_rate": 1.0 * (predictions.mean.argmax(axis=1) != y), "log_score": predictions.log_score}
-    covered, squares = 1.0 * ((predictions.low <= y) & (y <= predictions.high)), (predictions.mean - y) ** 2
+    mean = predictions.mean
+    if likelihood.has_classes:
+        misses = np.square(mean - (y[:, None] == np.arange(mean.shape[1]))).sum(axis=1)
+        scores = {"error_rate": 1.0 * (mean.argmax(axis=1) != y), "log_score": predictions.log_score}
+        scores["brier"] = misses / 2 if mean.shape[1] == 2 else misses
+        return scores | ({"auc": _auc_rows(mean, y, over_rows.shares)} if np.ptp(y) else {})
+    squares = (mean - y) ** 2
     root = math.sqrt(over_rows.mean(squares)) or 1e-300
     linearised = root / 2 + squares / (2 * root)  # so that the mean over rows is the root and errors carry over
-    return {"rmse": linearised, "log_score": predictions.log_score, "coverage": covered}
+    deviance = {} if likelihood.scales_target else {"deviance": likelihood.errors(mean, y, exposure)}
+    return deviance | {"rmse": linearised, "log_score": predictions.log_score, "coverage": predictions.covered}
 
 
 def score_error(posterior: Posterior, test: HeldOut, log_score: Array) -> float:
@@ -43,13 +63,15 @@ def score_error(posterior: Posterior, test: HeldOut, log_score: Array) -> float:
     return float(Averaging(len(means)).error(means))
 
 
-def with_held_out_noise(likelihood: Likelihood, mean: Array, y: Array, over_rows: Averaging) -> tuple[float, Array]:
+def with_held_out_noise(
+    likelihood: Likelihood, mean: Array, y: Array, precision: Array | None, over_rows: Averaging
+) -> tuple[float, Array]:
     """The noise sd that suits a point fit's held-out errors best, and each row's log score under it."""
     from scipy.optimize import minimize_scalar
 
     def scores(log_sd: float) -> Array:
-        return likelihood.log_density(Given(mean[:, None], math.exp(log_sd)), y)
+        return likelihood.log_density(Given(mean[:, None], math.exp(log_sd), precision), y)
 
-    rms = math.log(over_rows.mean(np.square(y - mean)) or 1e-200) / 2
+    rms = math.log(over_rows.mean(np.square(y - mean) * (1 if precision is None else precision)) or 1e-200) / 2
     best = minimize_scalar(lambda log_sd: -over_rows.mean(scores(log_sd)), bounds=(rms - 25, rms + 2)).x
     return math.exp(best), scores(best)

@@ -11,7 +11,6 @@ from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 
-OUTCOMES = ("problem", "not checked", "pass")
 SEARCH_LONGER = advise("Raise {}, or narrow the prior.", Argument("budget"))
 NARROW = "Give a proper prior, or a narrower one: more training would not help."
 TRAIN_ON = advise("{}.", Either("Train on, or use `fit_map`", "Use `--fitter search`"))
@@ -80,15 +79,10 @@ def _fold_findings(result: Comparison) -> list[Finding]:
     return findings
 
 
-def comparison_findings(result: Comparison, passes: bool = False) -> list[Finding]:
-    """Every check on a comparison, problems first."""
-    findings = [
-        *mode_findings(result.map_fit),
-        *sampler_findings(result.posterior, passes),
-        *(_fold_findings(result) if result.n_folds else ()),
-        *result.prior_findings,
-    ]
-    return sorted(findings, key=lambda found: OUTCOMES.index(found.outcome))
+def fit_findings(result: Comparison, passes: bool) -> list[Finding]:
+    """The checks on a comparison's mode searches and samplers."""
+    folds = _fold_findings(result) if result.n_folds else []
+    return [*mode_findings(result.map_fit), *sampler_findings(result.posterior, passes), *folds]
 
 
 def tally(findings: list[Finding]) -> str:

@@ -21,6 +21,12 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
+def percent(share: float) -> str:
+    """With two digits of whichever is smaller, the share or the rest."""
+    rarer = 100 * min(share, 1 - share)
+    return f"{100 * share:.{0 if rarer < 1e-4 else max(0, 1 - math.floor(math.log10(rarer)))}f}%"
+
+
 def aligned(value: float) -> str:
     """Four significant digits, zeros included, for a column of numbers."""
     return number(value, 4) if math.isnan(value) or abs(value) >= 999.95 else f"{value:#.4g}"

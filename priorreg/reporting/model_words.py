@@ -1,4 +1,4 @@
-"""The model, the priors in force and the coefficients, in words and tables."""
+"""The model and the priors in force, in words and tables."""
 
 from typing import Any, NamedTuple
 
@@ -6,13 +6,12 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.record import N_HELD_OUT_DROPPED
-from priorreg.data import Dataset
 from priorreg.model.layout import Block, Layout
 from priorreg.model.smoothing import strengths
 from priorreg.priors import Smooth
 from priorreg.priors.signed import unsigned
-from priorreg.reporting.curve_words import curve_inputs, curve_parts
-from priorreg.reporting.formats import beside, brief, counted, number, span
+from priorreg.reporting.curve_words import curve_inputs
+from priorreg.reporting.formats import beside, brief, counted, span
 from priorreg.reporting.parts import MODE, POSTERIOR, Part, Table
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
@@ -68,8 +67,21 @@ def block_label(block: Block, fit: Fitted) -> str:
     if block.name.startswith("weights"):
         if any(other.curve is not None and other.column is None for other in fit.layout.blocks.values()):
             return "straight lines"
-        return "coefficients" if fit.design.is_linear else block.name
-    return "intercept" if block.name == f"biases_{len(fit.design.sizes) - 2}" else block.name
+        return "coefficients" if fit.design.is_linear else f"layer {block.layer + 1}'s weights"
+    if block.name.startswith("biases"):
+        return "intercept" if block.layer == len(fit.design.sizes) - 2 else f"layer {block.layer + 1}'s biases"
+    return block.name.replace("_", " ")
+
+
+def learned_labels(fit: Fitted) -> dict[str, str]:
+    """In words, each learned width of a prior, by its name."""
+    labels = {}
+    for block in Layout(_as_given(fit), fit.design).blocks.values():
+        for scale in block.scales:
+            what = "sd between levels" if block.column in fit.design.random_columns else "prior width"
+            label = fit.design.columns.names[block.column] if what != "prior width" else block_label(block, fit)  # type: ignore[index]
+            labels[scale.name] = f"{what} of {label}{', by input' * bool(scale.shape)}"
+    return labels
 
 
 def _prior_rows(fit: Fitted) -> list[list[str]]:
@@ -110,14 +122,14 @@ def _summary(draws: Array) -> str:
     low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=(0, 1))
     if median.size > 1:
         return span(median)
-    return _interval(low.item(), median.item(), high.item(), min(low.item(), (high - low).item()))
+    return interval_text(low.item(), median.item(), high.item(), min(low.item(), (high - low).item()))
 
 
-def _interval(low: float, centre: float, high: float, spread: float) -> str:
+def interval_text(low: float, centre: float, high: float, spread: float) -> str:
     return "{} ({} to {})".format(*(beside(value, spread) for value in (centre, low, high)))
 
 
-def _sides(fit: MapFit | None, posterior: Posterior | None) -> list[str]:
+def fit_names(fit: MapFit | None, posterior: Posterior | None) -> list[str]:
     name = "Prior" if posterior and posterior.route == "prior" else POSTERIOR
     return [MODE] * (fit is not None) + [f"{name} (90%)"] * (posterior is not None)
 
@@ -127,13 +139,14 @@ def prior_parts(fit: MapFit | None, posterior: Posterior | None) -> list[Part]:
     either, posterior = fit or posterior, usable(posterior)
     assert either is not None
     parts: list[Part] = [Table(["Parameters", "Prior, on scaled data"], _prior_rows(either), 2)]
+    labels = learned_labels(either)
     rows = [
-        [name, brief(prior)]
+        [labels.get(name, name.replace("_", " ")), brief(prior)]
         + ([span(fit.learned[name])] if fit else [])
         + ([_summary(posterior.learned[name])] if posterior else [])
         for name, prior in either.scale_priors.items()
     ]
-    learned = [Table(["Learned", "Its prior", *_sides(fit, posterior)], rows, 2)] if rows else []
+    learned = [Table(["Learned", "Its prior", *fit_names(fit, posterior)], rows, 2)] if rows else []
     return [*parts, *_noise_sentence(either), *learned]
 
 
@@ -144,60 +157,13 @@ class Coefficients(NamedTuple):
     values: Array
 
 
-def terms_of(fit: Fitted, scaled: bool = False) -> Coefficients:
-    """The coefficients in original units and then the intercepts, or the scaled weights alone."""
-    design, lead = fit.design, fit.parameters.ndim - 1
+def scaled_terms(fit: Fitted) -> Coefficients:
+    design = fit.design
     outputs = [f" [{name}]" * (design.sizes[-1] > 1) for name in fit.model.likelihood.output_names(fit.classes)]
-    inputs, n_draws = list(design.input_names), len(fit.flat_draws)
-    if scaled:
-        values = fit.weights[0].reshape(n_draws, -1)
-    else:
-        values = np.stack(list(fit.coefficients.values()), axis=lead).reshape(n_draws, -1)
-        if design.function.bias or np.any(fit.intercept):  # centring the data brings one, even with no biases
-            inputs.append("(intercept)")
-            values = np.hstack([values, np.reshape(fit.intercept, (n_draws, -1))])
-    return Coefficients([name + output for name in inputs for output in outputs], values)
+    names = [name + output for name in design.input_names for output in outputs]
+    return Coefficients(names, fit.weights[0].reshape(len(fit.flat_draws), -1))
 
 
 def listed_weights(fit: Fitted) -> Array:
     """The positions of a linear model's weights, besides those of curves."""
     return np.flatnonzero(np.repeat(~curve_inputs(fit), fit.design.sizes[1]))
-
-
-def leading_terms(fit: MapFit | None, posterior: Posterior | None, most: int) -> Array:
-    """The positions of the largest scaled weights, in the order of the columns. Curves have none."""
-    sides = [side for side in (fit, posterior) if side]
-    sizes = np.sum([np.abs(terms_of(side, scaled=True).values.mean(axis=0)) for side in sides], axis=0)
-    listed = listed_weights(sides[0])
-    return np.sort(listed[np.argsort(-sizes[listed], kind="stable")[:most]])
-
-
-def coefficient_parts(
-    fit: MapFit | None, posterior: Posterior | None, most: int, data: Dataset | None = None
-) -> list[Part]:
-    """A linear model's coefficients in the original units, with exact zeros marked, and then any curves."""
-    posterior = usable(posterior)
-    either = fit or posterior
-    if either is None or not either.design.is_linear:
-        return []
-    modes, draws = (terms_of(side) if side else None for side in (fit, posterior))
-    names, n_weights = (modes or draws).names, either.design.sizes[0] * either.design.sizes[1]  # type: ignore[union-attr]
-    rows, listed = [], listed_weights(either)
-    intercepts = range(n_weights, len(names)) if len(listed) == n_weights else ()  # beside curves they say nothing
-    for term in [*leading_terms(fit, posterior, most), *intercepts]:
-        row = [names[term]]
-        if modes:
-            mode = modes.values[0, term]
-            row.append("exactly 0" if mode == 0 else number(mode, 4))
-        if draws:
-            low, high = np.quantile(draws.values[:, term], [0.05, 0.95])
-            row.append(_interval(low, draws.values[:, term].mean(), high, (high - low) / 3))
-        rows.append(row)
-    parts: list[Part] = [Table(["Term, in original units", *_sides(fit, posterior)], rows)] if rows else []
-    if rows and (meaning := either.model.likelihood.coefficient_meaning(either.classes)):
-        parts.append(f"Coefficients are {meaning}.")
-    if len(listed) > most:
-        parts.append(f"These are the {most} largest of {len(listed):,} on scaled data.")
-    if fit and (n_zero := int((fit.weights[0].ravel()[listed] == 0).sum())):
-        parts.append(f"The penalised fit sets {n_zero:,} of {counted(len(listed), 'weight')} to exactly zero.")
-    return parts + curve_parts(fit, data) if fit else parts

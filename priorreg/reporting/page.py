@@ -9,16 +9,17 @@ from priorreg.comparison.result import Comparison
 from priorreg.errors import ImproperPosteriorError
 from priorreg.model.smoothing import bends_of
 from priorreg.priors import Flat
-from priorreg.reporting.check_words import comparison_findings, tally
-from priorreg.reporting.figures import assumptions, curves, fits, held_out
+from priorreg.reporting.adequacy_words import model_findings
+from priorreg.reporting.check_words import tally
+from priorreg.reporting.effect_words import Effects, conclusion_parts, effect_parts, effect_table, width_findings
+from priorreg.reporting.figures import assumptions, curves, effects, fits, held_out, simulated
 from priorreg.reporting.figures.canvas import MOST_POINTS
 from priorreg.reporting.figures.slices import leading_columns
+from priorreg.reporting.findings import comparison_findings
 from priorreg.reporting.formats import brief, counted, number
 from priorreg.reporting.library_words import library_table
 from priorreg.reporting.model_words import (
     block_label,
-    coefficient_parts,
-    listed_weights,
     model_sentence,
     prior_parts,
     usable,
@@ -29,7 +30,7 @@ from priorreg.reporting.summary import size_sentence
 from priorreg.reporting.verdict_words import judged_on, score_table, verdict_section, widest_rows
 
 MOST_EFFECTS, MOST_CLASSES, MOST_PRIORS, MOST_CURVES = 3, 4, 4, 24
-#: How many coefficients are drawn and shown, and how many the folded table lists.
+#: How many effects are drawn and shown, and how many the folded table lists.
 SHOWN_TERMS, LISTED_TERMS = 15, 2000
 INTRODUCTION = (
     "A penalty is a prior. The penalised fit is the single most probable set of weights under that prior, the mode; "
@@ -67,8 +68,10 @@ def _fits(result: Comparison, leading: list[str]) -> Section:
     if (n_columns > 1 or data.classes is not None) and (observed or not result.has_failed):
         caption = f"Observed against predicted {data.target} on held-out rows. A perfect fit lies on the line."
         if not observed:
-            which = "favoured" if result.rows.y is None else "observed"
-            what = "prediction" if data.classes is None else f"probability for the {which} class"
+            what = "prediction"
+            if data.classes is not None:
+                which = "the favoured class" if result.rows.y is None else "the observed class"
+                what = f"probability for {f'class {data.classes[1]}' if len(data.classes) == 2 else which}"
             caption = f"The two fits' {what} on held-out rows. Where they agree, a row lies on the line."
         panels.append(Panel(partial(fits.plot_predictions, result), caption, panels[0].height if panels else 3.1))
     if n_columns > 1:
@@ -108,18 +111,14 @@ def _scores(result: Comparison) -> Section:
         return Section("Held-out scores", ["The test rows came without targets, so neither fit could be scored."])
     text = (
         f"Means over {judged_on(result)}, each ± one standard error. The difference is posterior minus penalised "
-        "fit, paired by row. Lower error and higher log score are better."
+        "fit, paired by row. A higher log score or AUC is better, and a lower error, deviance or Brier score."
     )
-    if result.data.classes is None:
-        caption = "Calibration. Below the grey band, intervals are too narrow; above it, too wide."
-    else:
-        caption = "Calibration, with bars of two standard errors. Below the line, a fit is overconfident."
-    panels = [Panel(partial(held_out.plot_calibration, result), caption)]
+    panels = []
     if not result.has_failed:
         wins = int((result.rows.posterior.log_score > result.rows.map.log_score).sum())  # type: ignore[operator]
         caption = f"The posterior has the higher log score on {wins:,} of {counted(len(result.rows.gaps), 'row')}."
         panels.append(Panel(partial(held_out.plot_score_gain, result), caption))
-    return Section("Held-out scores", [text, *score_table(result), panels])
+    return Section("Held-out scores", [text, *score_table(result), *[panels] * bool(panels)])
 
 
 def _prior_panels(result: Comparison) -> list[Part]:
@@ -157,21 +156,43 @@ def _prior_functions(result: Comparison, leading: list[str]) -> Part:
     return [Panel(partial(assumptions.plot_prior_functions, result, name), caption, 2.9, wide=True)]
 
 
-def _coefficients(result: Comparison) -> list[Part]:
-    fit, posterior = result.map_fit, result.posterior
-    if not fit.design.is_linear:
-        return []
-    n_weights = len(listed_weights(fit))
-    caption = "Coefficients on scaled data, where sizes can be compared."
-    caption += " Bars are the posterior's 90% intervals." * bool(usable(posterior))
-    draw = partial(assumptions.plot_coefficients, result, most=SHOWN_TERMS)
-    parts: list[Part] = [[Panel(draw, caption, 1.3 + 0.24 * min(n_weights, SHOWN_TERMS), wide=True)]] * bool(n_weights)
-    parts += coefficient_parts(fit, posterior, SHOWN_TERMS, result.data)
-    if n_weights > SHOWN_TERMS:
-        table = coefficient_parts(fit, posterior, LISTED_TERMS)[0]
-        title = f"All {n_weights:,}" if n_weights <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
-        parts.append(replace(table, folded_under=f"{title} coefficients"))  # type: ignore[type-var]
+def _effects(result: Comparison) -> list[Part]:
+    found = Effects.of(result)
+    parts, n_terms = (
+        [*effect_parts(found, SHOWN_TERMS), *conclusion_parts(result, where_it_selects=False)],
+        len(found.slopes),
+    )
+    if n_terms > SHOWN_TERMS:
+        title = f"All {n_terms:,}" if n_terms <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
+        parts.append(replace(effect_table(found, LISTED_TERMS), folded_under=f"{title} effects"))
+    if n_terms > 1:
+        caption = "Effects of a change of level, or of one sd of a number, so that sizes can be compared."
+        caption += " Bars are the posterior's 90% intervals." * bool(found.draws)
+        draw = partial(effects.plot_coefficients, result, most=SHOWN_TERMS)
+        parts.append([Panel(draw, caption, 1.3 + 0.24 * min(n_terms, SHOWN_TERMS), wide=True)])
     return parts
+
+
+def _other_widths(result: Comparison) -> list[Part]:
+    parts, found = list[Part](width_findings(result)), result.sensitivity
+    if parts and found and found.terms:
+        caption = "The effects that the posterior is surest of, with 90% intervals, under three widths of the prior."
+        parts.append([Panel(partial(effects.plot_sensitivity, result), caption, 1.2 + 0.36 * len(found.terms), True)])
+    return parts
+
+
+def _adequacy(result: Comparison) -> list[Part]:
+    """The checks on the model, and the pictures behind them."""
+    panels = []
+    if result.data.classes is None and not result.has_failed:
+        caption = "Real targets, and the mean and 90% range of those that the posterior simulates for the same rows."
+        panels.append(Panel(partial(simulated.plot_simulated, result), f"{caption} The end bars take in all beyond."))
+    if result.rows.y is not None:
+        caption = "Held-out calibration. Below the grey band, intervals are too narrow; above it, too wide."
+        if result.data.classes is not None:
+            caption = "Held-out calibration, with bars of two standard errors. True probabilities lie on the line."
+        panels.append(Panel(partial(held_out.plot_calibration, result), caption))
+    return [*model_findings(result), *[panels] * bool(panels)]
 
 
 def comparison_page(result: Comparison) -> list[Section]:
@@ -181,16 +202,18 @@ def comparison_page(result: Comparison) -> list[Section]:
     model = f"{model_sentence(fit, result)} {size_sentence(fit)}"
     return [
         replace(verdict, parts=[*verdict.parts, INTRODUCTION]),
+        Section("Is the model any good?", _adequacy(result)),
+        Section("Effects", _effects(result)),
         _fits(result, leading),
         Section("Curves", _additive_curves(result)),
         _differences(result),
         _scores(result),
         Section("What the penalty assumes", assumed),
+        Section("Would another prior change it?", _other_widths(result)),
         Section(
             "The same penalty in other libraries",
             [] if bends_of(fit.design) or fit.model.monotone else library_table(fit),
         ),
-        Section("Coefficients", _coefficients(result)),
         Section("Checks", [tally(findings), *findings]),
         closing_section(result, [model, *fit.notes], comparison_code(result)),
     ]

@@ -32,10 +32,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Labelled:
-    """A paragraph that opens with a label. Backticks in it mark code, so it holds none of a user's text."""
+    """A paragraph that opens with a label. Backticks in it mark code, unless it `quotes_user`."""
 
     label: str
     text: str
+    quotes_user: bool = False
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,8 @@ class Source:
     def script(self, function: str, result: Comparison | Study, arguments: list[str], first: str = "model") -> str:
         """The model, and the call with these arguments besides the table, the result's options and its seed."""
         model = self.model(result.model)
+        if result.data.weights is not None:
+            arguments = [*arguments, f"sample_weight={self.need('weights')}"]
         arguments = [f"{first}, X, y", *arguments, *self.options(result.options), f"seed={result.seed}"]
         call = f"result = pr.{function}({', '.join(arguments)})"
         if len(call) > WIDTH:

@@ -5,9 +5,11 @@ from typing import Any
 
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
-from priorreg.reporting.check_words import comparison_findings, mode_findings, sampler_findings
+from priorreg.reporting.check_words import mode_findings, sampler_findings
+from priorreg.reporting.effect_words import Effects, conclusion_parts, effect_parts
+from priorreg.reporting.findings import comparison_findings
 from priorreg.reporting.formats import number
-from priorreg.reporting.model_words import coefficient_parts, model_sentence, prior_parts
+from priorreg.reporting.model_words import model_sentence, prior_parts
 from priorreg.reporting.parts import MODE, POSTERIOR, Section
 from priorreg.reporting.verdict_words import score_table, verdict_section
 from priorreg.results.map_fit import MapFit
@@ -33,7 +35,7 @@ def _(fit: MapFit) -> list[Section]:
     return [
         Section(MODE, [f"{model_sentence(fit)} {size_sentence(fit)}", *fit.notes, *mode_findings(fit)]),
         Section("Priors", prior_parts(fit, None)),
-        Section("Coefficients", coefficient_parts(fit, None, MOST_TERMS)),
+        Section("Effects", effect_parts(Effects.of(fit), MOST_TERMS)),
     ]
 
 
@@ -43,7 +45,7 @@ def _(posterior: Posterior) -> list[Section]:
     return [
         Section(title, [model_sentence(posterior), *sampler_findings(posterior)]),
         Section("Priors", prior_parts(None, posterior)),
-        Section("Coefficients", coefficient_parts(None, posterior, MOST_TERMS)),
+        Section("Effects", effect_parts(Effects.of(posterior), MOST_TERMS)),
     ]
 
 
@@ -55,7 +57,10 @@ def _(result: Comparison) -> list[Section]:
         verdict_section(result),
         Section("Held-out scores", score_table(result)),
         Section("Model", [model, *fit.notes, *prior_parts(fit, posterior)]),
-        Section("Coefficients", coefficient_parts(fit, posterior, MOST_TERMS)),
+        Section(
+            "Effects",
+            [*effect_parts(Effects.of(result), MOST_TERMS), *conclusion_parts(result, where_it_selects=False)],
+        ),
         Section("Checks", comparison_findings(result)),
     ]
 

@@ -1,20 +1,22 @@
 """The verdict in plain words, and the held-out evidence behind it."""
 
 import math
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from priorreg.advice import Argument, Either, advise, sentences
-from priorreg.arrays import Array
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.record import ROW_UNIT
-from priorreg.comparison.result import FEW_ROWS, Comparison
+from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED
 from priorreg.comparison.verdict import side_of
 from priorreg.data.names import listing
+from priorreg.reporting.adequacy_words import mend_first, model_findings
 from priorreg.reporting.check_words import NARROW, has_no_mode
-from priorreg.reporting.formats import beside, counted, number, row_label, with_error
+from priorreg.reporting.effect_words import conclusion_parts, width_findings
+from priorreg.reporting.findings import row_findings
+from priorreg.reporting.formats import beside, counted, number, percent, row_label, with_error
 from priorreg.reporting.parts import MODE, POSTERIOR, Labelled, Part, Section, Table
 from priorreg.results.diagnostics import Finding
 
@@ -23,7 +25,7 @@ HEADLINES = {
     "differ": "The penalised fit and the posterior differ",
     "undecided": "It is undecided whether the posterior changes the predictions",
 }
-BUDGET, GROUPS, TEST = Argument("budget"), Argument("groups"), Argument("test")
+BUDGET, TEST = Argument("budget"), Argument("test")
 #: Why a verdict is undecided, and what would decide it.
 REASONS = {
     "near_tolerance": (
@@ -68,10 +70,15 @@ REASONS = {
 NOTABLE_SHARE = 0.25
 #: A search has found no more than a descent from the given weights if it ends within this many nats of it.
 SAME_BASIN = 0.1
+#: Below this average probability, a move is told beside it.
+RARE = 0.1
 GIVEN = "Your weights"
 SCORE_NAMES = {
     "rmse": "Error (rms)",
     "error_rate": "Error rate",
+    "deviance": "Deviance",
+    "brier": "Brier score",
+    "auc": "AUC",
     "log_score": "Log score",
     "coverage": "90% coverage",
 }
@@ -104,11 +111,25 @@ def _gap(result: Comparison) -> str:
 
 
 def _change(result: Comparison) -> str:
+    """In the target's own units."""
+    rows, over_rows = result.rows, result.pool.over_rows
     if result.width_ratio is None:
-        return f"Class probabilities shift by {number(result.shift, 2)} (rms)."
+        shares = over_rows.mean(rows.posterior.mean.T)
+        moves = f"class probabilities move by about {number(100 * result.shift, 2)} percentage points"
+        is_rare = len(shares) == 2 and shares.min() < RARE
+        return f"With the posterior, {moves}{f', on an average risk of {percent(shares.min())}' * bool(is_rare)}."
+    move = math.sqrt(over_rows.mean(np.square(rows.posterior.mean - rows.map.mean)))
+    ours, theirs = (over_rows.mean(side.high - side.low) for side in (rows.posterior, rows.map))  # type: ignore[operator]
+    ratio = float(ours / theirs) if theirs else result.width_ratio
+    width = (
+        f"{abs(ratio - 1):.0%} {'wider' if ratio > 1 else 'narrower'}"
+        if ratio < 2
+        else f"{number(ratio, 2)} times as wide"
+    )
+    moves = f"move by about {number(move, 2)}" if result.shift > 1e-3 else "hardly move"
     return (
-        f"The mean prediction shifts by {number(result.shift, 2)} predictive sds (rms), "
-        f"and the posterior's predictive spread is {result.width_ratio:.2f} times as wide."
+        f"With the posterior, predictions of {result.data.target} {moves}, and 90% intervals are "
+        f"{'as wide' if abs(ratio - 1) < 0.005 else width} (about {number(ours)} across)."
     )
 
 
@@ -139,21 +160,16 @@ def _better(result: Comparison) -> str:
         ]
         lower = MODE if gain.value > 0 else POSTERIOR
         text += f" The {lower.lower()} has the lower error, though: {errors[0]} against {errors[1]}."
-    best = max(scores[side]["log_score"].value for side in ("map", "posterior"))
-    if "baseline" in scores and scores["baseline"]["log_score"].value > best:
-        text += " A model with no features scores higher than both."
     return text
 
 
 def _trust(result: Comparison) -> str:
+    judged = f"Judged on {judged_on(result)}{', with row weights' * (result.data.weights is not None)}."
     if result.reason:
-        return f"{REASONS[result.reason][0]} Judged on {judged_on(result)}."
+        return f"{REASONS[result.reason][0]} {judged}"
     if "approximate" in result.statuses:
-        return (
-            f"Judged on {judged_on(result)}. Sampling is approximate, so the gap is rough, "
-            "but every chain gives the same verdict."
-        )
-    return f"Judged on {judged_on(result)}. The mode search and the sampler both converged."
+        return f"{judged} Sampling is approximate, so the gap is rough, but every chain gives the same verdict."
+    return f"{judged} The mode search and the sampler both converged."
 
 
 def _more_rows(result: Comparison) -> str:
@@ -200,9 +216,11 @@ def _after_differing(result: Comparison) -> str:
     return "Prefer the posterior if you believe the prior. More held-out rows would show which predicts better."
 
 
-def _next_step(result: Comparison) -> str:
-    if result.reason in ("near_tolerance", "wide_error"):
-        step: str = sentences(_more_evidence(result), REASONS[result.reason][1])
+def _next_step(result: Comparison, failed: list[Finding]) -> str:
+    if failed and result.reason != "map_unconverged":
+        step = mend_first(failed)
+    elif result.reason in ("near_tolerance", "wide_error"):
+        step = sentences(_more_evidence(result), REASONS[result.reason][1])
     elif result.reason == "map_unconverged" and has_no_mode(result.map_fit):
         step = NARROW
     elif result.reason:
@@ -213,44 +231,8 @@ def _next_step(result: Comparison) -> str:
         step = _after_differing(result)
     if shrunk := [finding for finding in result.prior_findings if finding.code == "over_shrinks"]:
         return sentences(step, "The posterior over-shrinks the largest weights.", shrunk[0].advice)
-    doubted = any(finding.outcome == "problem" for finding in result.prior_findings)
+    doubted = any(finding.outcome == "problem" for finding in (*result.prior_findings, *width_findings(result)))
     return step + " Checks has a finding on the prior, too." * doubted
-
-
-def row_findings(result: Comparison) -> list[Finding]:
-    """What the verdict depends on in the rows themselves. These stand beside it."""
-    found, unit, check = [], result.options.get(ROW_UNIT) or "row", "Check for a mistyped or extreme value."
-
-    def named(labels: Array) -> str:
-        rest = f" and {len(labels) - FEW_ROWS:,} more" * (len(labels) > FEW_ROWS)
-        return f"{unit}{'s' * (len(labels) > 1)} {', '.join(map(row_label, labels[:FEW_ROWS]))}{rest}"
-
-    if result.wild_rows is not None:
-        found.append(
-            Finding("wild_rows", "problem", f"Cells lie far from the rest in {named(result.wild_rows)}.", check)
-        )
-    elif len(few := result.dominant_rows) and result.verdict != "agree" and not result.has_failed:
-        share = min(result.gap_shares[few].sum(), 0.999)
-        message = f"{share:.1%} of the gap comes from {named(result.rows.labels[few])}."
-        found.append(Finding("dominant_rows", "problem", message, check))
-    if result.reason == "unseen_values" or not result.n_folds:
-        for name, n_rows in sum((Counter(trial.unseen) for trial in result.trials), Counter()).most_common(3):
-            message = f"{name!r} is constant in training but not in {counted(n_rows, 'judged row')}."
-            found.append(Finding("unseen_values", "problem", message, "Its effect there is the prior's alone."))
-    asked = "Rows were held out at random, so this verdict and its scores are for new rows"
-    if ids := result.id_columns:
-        subject = f"{listing(ids, 3)} {'repeats' if len(ids) == 1 else 'repeat'} like an identifier"
-        message = f"{subject}. {asked} with values of {'it' if len(ids) == 1 else 'them'} that were seen in training."
-        found.append(
-            Finding("repeated_ids", "problem", message, advise("For new ones, name the column as {}.", GROUPS))
-        )
-    if result.serial_correlation is not None:
-        message = f"Neighbouring rows have like errors (correlation {result.serial_correlation:.2f}). "
-        message += f"{asked} that lie among the known ones."
-        in_time = Either("`folds=TimeSeriesSplit()`", "`--time`")
-        advice = advise("For new subjects or sites give {}, and for later rows {}.", GROUPS, in_time)
-        found.append(Finding("ordered_rows", "problem", message, advice))
-    return found
 
 
 def _fit_in_their_place(result: Comparison, excess: float) -> str:
@@ -286,14 +268,25 @@ def _given_weights(result: Comparison) -> list[Part]:
 
 
 def verdict_section(result: Comparison) -> Section:
-    """Whether the fits differ, which predicts better, how far to trust that, and what to do next."""
-    measures = {} if result.has_failed else {"Gap": _gap, "Change": _change, "Better": _better}
-    lines = measures | {"Why" if result.reason else "Trust": _trust, "Next": _next_step}
-    parts = [Labelled(label, say(result)) for label, say in lines.items()]
-    title = HEADLINES[result.verdict] + "; the scores point opposite ways" * result.scores_conflict
+    """Any check that the model fails; whether the fits differ, which is better and how surely; and what to do next."""
+    failed = [found for found in model_findings(result) if found.outcome == "problem"]
+    parts: list[Part] = [replace(found, advice="") for found in failed]
+    if not result.has_failed:
+        parts += [Labelled("Change", _change(result), quotes_user=True), Labelled("Gap", _gap(result))]
+        parts += [Labelled("Better", _better(result)), *conclusion_parts(result, where_it_selects=True)]
+    parts += [
+        Labelled("Why" if result.reason else "Trust", _trust(result)),
+        Labelled("Next", _next_step(result, failed)),
+    ]
+    title = HEADLINES[result.verdict]
     if result.given_matters:
         title = title.replace(f"The {MODE.lower()}", GIVEN)
-    return Section(title, [*parts, *_given_weights(result), *row_findings(result)], result.verdict)
+    if failed:
+        title += f", but the model fails {'a check' if len(failed) == 1 else f'{len(failed)} checks'}"
+    elif result.scores_conflict:
+        title += "; the scores point opposite ways"
+    parts += [*_given_weights(result), *row_findings(result)]
+    return Section(title, parts, result.verdict + " doubted" * bool(failed))
 
 
 def score_table(result: Comparison) -> list[Part]:
@@ -307,6 +300,13 @@ def score_table(result: Comparison) -> list[Part]:
         sides, scores = {"given": GIVEN} | sides, scores | {"given": result.given_scores}
     rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
     parts: list[Part] = [Table(["Mean ± error", *sides.values()], rows)]
+    if "deviance" in scores["map"]:
+        parts.append(f"Deviance is the {result.model.likelihood.error_name}.")
+    if result.model.likelihood.is_discrete:
+        parts.append("Coverage splits ties at random, since an interval between whole numbers holds more than 90%.")
+    if new := result.new_levels:
+        counts = ", ".join(f"{counted(n, 'row')} in {name}" for name, n in new.items())
+        parts.append(f"Held-out rows with a new level, whose effect comes from the prior: {counts}.")
     if absent := result.unjudged_classes:
         why = "could be held out" if len(result.trials) == result.n_folds else "is among the judged rows"
         parts.append(f"No member of the class {listing(absent)} {why}, so these scores say nothing of it.")
@@ -341,7 +341,7 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
                 *seen,
                 *[str(classes[moved])] * (len(classes) > 2),
                 *features,
-                *(f"{p:.3f}" for p in means[:, moved]),
+                *(f"{p:.3f}" if p >= 0.01 else number(p, 2) for p in means[:, moved]),
             ]
         table.append([row_label(rows.labels[row]), *cells, f"{gaps[row] / total:.1%}"])
     shown = "mean prediction"

@@ -1,6 +1,15 @@
 """How results show themselves. The words and pages live in `reporting`, which loads on first use."""
 
 from os import PathLike
+from typing import Any
+
+from priorreg.results.diagnostics import Finding
+
+
+def findings_of(comparison: Any) -> tuple[Finding, ...]:
+    from priorreg.reporting.findings import all_findings
+
+    return tuple(all_findings(comparison))
 
 
 class Shown:

@@ -1,6 +1,6 @@
 """A fit's effects by term, in the original units: coefficients, and contrasts between the levels of text."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from priorreg.data import Dataset
 from priorreg.data.cells import spell
 from priorreg.data.names import suggest
 from priorreg.errors import InputError
+from priorreg.functions import dense_part
+from priorreg.model.smoothing import bends_of
 
 if TYPE_CHECKING:
     from priorreg.results.fitted import Fitted
@@ -20,7 +22,7 @@ INTERCEPT = "(intercept)"
 AVERAGED_DRAWS, AVERAGED_ROWS = 400, 4000
 
 
-def _references(fit: "Fitted", reference: Mapping[str, Any] | None) -> dict[str, str]:
+def reference_levels(fit: "Fitted", reference: Mapping[str, Any] | None = None) -> dict[str, str]:
     """The level that each text column's others are compared with, and likewise the target's class.
 
     It is the first, unless one is given. A random intercept has none, as its effects are centred on zero.
@@ -43,14 +45,25 @@ def _references(fit: "Fitted", reference: Mapping[str, Any] | None) -> dict[str,
     return found
 
 
-def _coefficients(fit: "Fitted", references: dict[str, str]) -> dict[str, Array]:
-    """Each has shape (draw, output). The intercept is that of the reference levels."""
+def _coefficients(fit: "Fitted", references: dict[str, str], data: Dataset | None, levels: bool) -> dict[str, Array]:
+    """Each has shape (draw, output). The intercept is that of the reference levels.
+
+    A curve's weights mean nothing one by one, nor does an intercept beside them. With rows it has its average slope.
+    """
     shape, design = (len(fit.flat_draws), fit.design.sizes[-1]), fit.design
     terms = {name: np.reshape(values, shape) for name, values in fit.coefficients.items()}
     intercept, found, done = np.reshape(fit.intercept, shape), {}, set()
-    for term, sources in zip(terms, design.input_sources, strict=True):
+    curves = bends_of(design)
+    slopes = _average_effects(fit, {}, data, [curve.column for curve in curves]) if curves and data else {}
+    in_curves = {place for curve in curves for place in (curve.line, *curve.terms)}
+    for place, (term, sources) in enumerate(zip(terms, design.input_sources, strict=True)):
         column = min(sources) if len(sources) == 1 else None
         name = "" if column is None else design.columns.names[column]
+        if place in in_curves:
+            found |= {name: slopes[name]} if name in slopes else {}
+            continue
+        if column in design.random_columns and not levels:
+            continue
         if column is None or name not in references or not term.startswith(f"{name}="):
             found[term] = terms[term]
         elif column not in done:
@@ -60,7 +73,7 @@ def _coefficients(fit: "Fitted", references: dict[str, str]) -> dict[str, Array]
             }
             intercept = intercept + (base := effects.pop(references[name]))
             found |= {f"{name}={level}": effect - base for level, effect in effects.items()}
-    return found | ({INTERCEPT: intercept} if design.function.bias or intercept.any() else {})
+    return found | ({INTERCEPT: intercept} if not curves and (design.function.bias or intercept.any()) else {})
 
 
 def _with_powers(terms: dict[str, Array], name: str, shape: tuple[int, int]) -> Array:
@@ -71,7 +84,9 @@ def _with_powers(terms: dict[str, Array], name: str, shape: tuple[int, int]) -> 
     return total
 
 
-def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -> dict[str, Array]:
+def _average_effects(
+    fit: "Fitted", references: dict[str, str], data: Dataset, only: Collection[int] = ()
+) -> dict[str, Array]:
     """Over a sample of the rows: each number's slope, and each level's contrast. Each has shape (draw, output)."""
     design, columns = fit.design, fit.design.columns
     n_terms = sum(
@@ -85,6 +100,9 @@ def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -
     def mean_at(column: int, values: Any) -> Array:
         X = rows.X.copy()
         X[:, column] = values
+        if design.is_linear:  # the mean of its inputs serves every draw
+            inputs = np.average(dense_part(design.basis.transform(X)), axis=0, weights=rows.weights)
+            return inputs @ design.unpack(fit.flat_draws)[0][0][:, : len(inputs)] * factor
         return np.average(fit.given(design.encoded(X), draws).outputs, axis=1, weights=rows.weights) * factor
 
     found: dict[str, Array] = {}
@@ -98,6 +116,7 @@ def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -
             }
         elif (
             not levels
+            and (column in only or not only)
             and column != design.exposure_feature
             and len(seen := np.unique(data.X[~np.isnan(data.X[:, column]), column])) > 1
         ):
@@ -107,14 +126,17 @@ def _average_effects(fit: "Fitted", references: dict[str, str], data: Dataset) -
     return found
 
 
-def effects(fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dataset | None = None) -> dict[str, Array]:
+def effects(
+    fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dataset | None = None, levels: bool = True
+) -> dict[str, Array]:
     """Draws of each effect on the function's output, by name. A network needs rows to average over.
 
-    With three or more classes each is an effect on the log odds of one class against the reference class.
+    With three or more classes each is an effect on the log odds of one class against the reference class. Without
+    `levels`, those of random intercepts are left out.
     """
-    references, design = _references(fit, reference), fit.design
+    references, design = reference_levels(fit, reference), fit.design
     if design.is_linear:
-        found = _coefficients(fit, references)
+        found = _coefficients(fit, references, data, levels)
     elif data is None:
         raise InputError(
             "A network has no coefficients; the summary of a `Comparison` has each input's average effect."
@@ -137,6 +159,23 @@ def effects(fit: "Fitted", reference: Mapping[str, Any] | None = None, data: Dat
     }
 
 
+def typical_steps(fit: "Fitted", terms: Sequence[str], data: Dataset | None) -> Array:
+    """A change in each term over which effects can be compared: a number's sd, or between two values."""
+    design, steps = fit.design, {}
+    if design.is_linear:  # what scaling divided each term by
+        scaled = np.abs(design.unpack(fit.flat_draws)[0][0]).sum(axis=(0, 2)) * design.target_scale
+        steps = {
+            term: size / (np.abs(values).sum() or 1.0)
+            for (term, values), size in zip(fit.coefficients.items(), scaled, strict=True)
+        }
+    for column, (name, levels) in enumerate(zip(design.columns.names, design.columns.levels, strict=True)):
+        if levels:
+            steps |= {f"{name}={level}": 1.0 for level in levels}
+        elif data and len(seen := data.X[~np.isnan(data.X[:, column]), column]):
+            steps[name] = np.ptp(seen) if np.isin(seen, [seen.min(), seen.max()]).all() else seen.std()
+    return np.array([steps.get(term.rpartition(" [")[0] if design.sizes[-1] > 1 else term, 1.0) for term in terms])
+
+
 def summarise(
     fits: "list[Fitted]",
     level: float,
@@ -150,7 +189,7 @@ def summarise(
     tail, columns = (1 - fraction("level", level)) / 2, {}
     for fit in fits:
         found = effects(fit, reference, data)
-        draws = np.column_stack(list(found.values()))
+        draws = np.column_stack(list(found.values()) or [np.empty((1, 0))])
         with np.errstate(over="ignore", invalid="ignore"):
             shown = np.exp(draws) if exponentiate else draws
             if fit.parameters.ndim == 1:

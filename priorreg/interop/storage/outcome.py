@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from priorreg.arrays import Array
 from priorreg.comparison.by_row import predict_both
 from priorreg.errors import InputError
+from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.summary import summarise
@@ -43,6 +44,11 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         return dict(self.entries)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """As `Comparison.findings`."""
+        return tuple(Finding(**entry) for entry in self.entries.get("findings", ()))
 
     def _fits(self) -> tuple[MapFit, Posterior]:
         if self.map_fit is None or self.posterior is None:

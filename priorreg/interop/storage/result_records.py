@@ -6,6 +6,7 @@ from priorreg.comparison.estimates import MARGIN, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
 from priorreg.comparison.result import Comparison
+from priorreg.comparison.sensitivity import Sensitivity
 from priorreg.comparison.verdict import Pool
 from priorreg.interop.storage.model_records import as_codes
 from priorreg.interop.storage.record import Fields, Record
@@ -30,14 +31,15 @@ RESULT_RECORDS = {
     "comparison": Record(
         Comparison,
         f"{_RUN} map_fit posterior trials n_folds bounds tolerance prior_findings given_fit given_gap least_gain "
-        "held_out id_columns serial_correlation wild_rows",
+        "held_out id_columns serial_correlation wild_rows sensitivity",
         upgrades={1: _with_bounds},
     ),
     "trial": Record(
         Trial,
         "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work weights units "
-        "rival_gaps unseen baseline score_error training_gap",
+        "rival_gaps unseen baseline score_error training_gap new_levels exposure",
     ),
+    "sensitivity": Record(Sensitivity, "method terms effects score_changes"),
     "gaps": Record(Gaps, "rows error chains shifts width_ratios"),
     "predictions": Record(Predictions, "mean low high log_score rank"),
     "estimate": Record(Estimate, "value error"),

@@ -13,11 +13,10 @@ from priorreg.model.layout import Block
 from priorreg.model.model import Model
 from priorreg.priors import Gaussian, Smooth
 from priorreg.priors.by_column import ByColumn
-from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, name_rows, some, thinned
+from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, some
 from priorreg.reporting.figures.fits import class_shown, label_slice
 from priorreg.reporting.figures.slices import slice_along
-from priorreg.reporting.figures.style import BLUE, DOTS, GREEN, GREY, GUIDE, INK, MARKS, ORANGE, changed
-from priorreg.reporting.model_words import leading_terms, terms_of, usable
+from priorreg.reporting.figures.style import BLUE, DOTS, GREEN, GREY, INK, ORANGE
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.prior_draws import sample_prior
@@ -151,27 +150,3 @@ def plot_prior_functions(
         high = max(np.quantile(curves.max(axis=1), 0.8), data.y.max())
         ax.set_ylim(low - (high - low) / 10, high + (high - low) / 10)
     return label_slice(ax, result, along, shown)
-
-
-def plot_coefficients(result: Comparison, *, most: int = 20, ax: Axes | None = None) -> Axes:
-    """A linear model's largest weights on scaled data: the mode, and the posterior's mean and 90% interval."""
-    ax = axes_for(ax, result)
-    if not result.map_fit.design.is_linear:
-        raise InputError("Only linear and polynomial models have coefficients; use plot_prior for a network.")
-    posterior = usable(result.posterior)
-    terms, (names, modes) = leading_terms(result.map_fit, posterior, most), terms_of(result.map_fit, scaled=True)
-    if not len(terms):
-        raise InputError("Every term of this model is part of a curve; use plot_curve.")
-    modes, places = modes[0, terms], np.arange(len(terms))
-    ax.axvline(0, **GUIDE)
-    zero = modes == 0
-    ax.plot(modes[~zero], places[~zero] - 0.15, label=MODE, markersize=5, **MARKS[MODE])
-    if zero.any():
-        hollow = changed(MARKS[MODE], marker="s", markerfacecolor="white", markersize=5)
-        ax.plot(modes[zero], places[zero] - 0.15, label="Exactly 0", **hollow)
-    if posterior:
-        draws = terms_of(thinned(posterior, 4000), scaled=True).values[:, terms]
-        ax.hlines(places + 0.15, *np.quantile(draws, [0.05, 0.95], axis=0), color=BLUE, linewidth=1.4)
-        ax.plot(draws.mean(axis=0), places + 0.15, label=POSTERIOR, markersize=5, **MARKS[POSTERIOR])
-    name_rows(ax, [names[term] for term in terms])
-    return finish(ax, "Coefficient, on scaled data", "")

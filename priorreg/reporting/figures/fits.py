@@ -15,6 +15,8 @@ from priorreg.reporting.figures.style import BLUE, DOTS, GREEN, GREY, GUIDE, INK
 from priorreg.reporting.parts import MODE, POSTERIOR
 
 BOUNDARY_POINTS, MOST_NAMED_CLASSES = 70, 9
+#: A class is rare below this probability, and its rows are then drawn as shares in so many bins.
+RARE, N_BINS = 0.25, 10
 
 
 def class_shown(result: Comparison, along: Slice, label: Any = None) -> int | None:
@@ -37,8 +39,19 @@ def label_slice(ax: Axes, result: Comparison, along: Slice, shown: int | None) -
     classes = result.data.classes
     if classes is None:
         return finish(ax, literal(along.name), literal(result.data.target, 30))
-    ax.set_ylim(-0.04, 1.04)
+    low, high = ax.dataLim.intervaly  # a rare risk, or a near certainty, gets an axis on which it can be seen
+    low, high = (0, high) if 0 < high < RARE else (low, 1) if 1 - RARE < low < 1 else (0, 1)
+    ax.set_ylim(low - (high - low) / 25, high + (high - low) / 25)
     return finish(ax, literal(along.name), f"P(class {literal(classes[shown], 22)})")
+
+
+def _mark_rows(ax: Axes, x: Array, y: Array, is_class: bool) -> None:
+    if is_class and min(y.mean(), 1 - y.mean()) < RARE / 2 and len(y) >= 10 * N_BINS:
+        bins = np.array_split(np.argsort(x), N_BINS)
+        ax.plot(*([part[rows].mean() for rows in bins] for part in (x, y)), color=INK, label="Training shares", **DOTS)
+    else:
+        rows = some(len(y))
+        ax.plot(x[rows], y[rows], color=GREY, label="Training rows", **DOTS)
 
 
 def plot_fits(
@@ -57,9 +70,7 @@ def plot_fits(
     shown, alone = class_shown(result, along, label), len(data.columns.names) == 1
     kind = kind or ("observation" if alone and shown is None else "mean")
     if alone and not along.levels:
-        rows = some(data.n_rows)
-        seen = data.y[rows] if shown is None else data.y[rows] == shown
-        ax.plot(data.X[rows, 0], seen, color=GREY, label="Training rows", **DOTS)
+        _mark_rows(ax, data.X[:, 0], data.y if shown is None else data.y == shown, shown is not None)
     for name, fit in both_fits(result).items():
         curves = np.array([fit.predict(along.rows), *fit.interval(along.rows, kind=kind)])
         mean, low, high = curves if shown is None else curves[..., shown]
@@ -128,6 +139,7 @@ def plot_predictions(result: Comparison, *, ax: Axes | None = None) -> Axes:
     else:
         if result.data.classes is not None:
             codes = means[MODE].argmax(axis=1) if rows.y is None else rows.y[shown].astype(int)
+            codes = np.ones_like(codes) if len(result.data.classes) == 2 else codes
             means = {name: chances[np.arange(len(codes)), codes] for name, chances in means.items()}
             target = "probability"
         ax.plot(*means.values(), color=INK, **DOTS)

@@ -3,8 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from priorreg.arrays import Array
-from priorreg.comparison.judged import Predictions
+from priorreg.comparison.calibration import reliability
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.reporting.figures.canvas import axes_for, finish, literal, some
@@ -60,32 +59,28 @@ def plot_score_gain(result: Comparison, *, ax: Axes | None = None) -> Axes:
     return finish(ax, "Log score, posterior minus penalised fit", "Judged rows")
 
 
-def _reliability(predictions: Predictions, y: Array) -> tuple[Array, Array, Array]:
-    """In groups of equal size: the mean probability of the favoured class, how often it was right, and the error."""
-    stated, right = predictions.mean.max(axis=1), predictions.mean.argmax(axis=1) == y
-    groups = np.array_split(np.argsort(stated, kind="stable"), int(np.clip(len(y) // 25, 1, 8)))
-    chance, share = (np.array([values[group].mean() for group in groups]) for values in (stated, right))
-    return chance, share, np.sqrt(chance * (1 - chance) / [len(group) for group in groups])
-
-
 def plot_calibration(result: Comparison, *, ax: Axes | None = None) -> Axes:
-    """How often intervals of each level hold the target, or how often the favoured class is right."""
+    """How often intervals of each level hold the target, or how often probabilities come true."""
     ax = axes_for(ax, result)
     rows = result.rows
     if rows.y is None:
         _require(result, targets=True)
     assert rows.y is not None
     sides = {MODE: rows.map} | ({} if result.has_failed else {POSTERIOR: rows.posterior})
-    ax.axline((1, 1), slope=1, **GUIDE)
-    if result.data.classes is not None:
+    if (classes := result.data.classes) is not None:
         for name, predictions in sides.items():
-            chance, share, error = _reliability(predictions, rows.y)
+            chance, share, n = np.transpose(reliability(predictions, rows.y, result.pool.over_rows)[1])
+            error = np.sqrt(chance * (1 - chance) / n)
             style = changed(LINES[name], marker=MARKS[name]["marker"], linewidth=1.3, markersize=5)
             ax.plot(chance, share, label=name, **style)
             ax.vlines(
                 chance, np.maximum(share - 2 * error, 0), np.minimum(share + 2 * error, 1), style["color"], lw=0.7
             )
+        ax.axline((chance[0], chance[0]), slope=1, **GUIDE)
+        if len(classes) == 2:
+            return finish(ax, f"Probability given to class {literal(classes[1], 16)}", "Share of rows in that class")
         return finish(ax, "Probability given to the favoured class", "Share of rows where it is right")
+    ax.axline((1, 1), slope=1, **GUIDE)
     levels = np.linspace(0, 1, 51)
     for name, predictions in sides.items():
         needed = np.sort(np.abs(2 * predictions.rank - 1))  # type: ignore[operator]

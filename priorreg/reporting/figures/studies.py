@@ -26,7 +26,7 @@ from priorreg.reporting.figures.style import (
     SKY,
     changed,
 )
-from priorreg.reporting.model_words import Coefficients, listed_weights, terms_of, usable
+from priorreg.reporting.model_words import Coefficients, listed_weights, scaled_terms, usable
 from priorreg.reporting.parts import MODE, POSTERIOR
 from priorreg.reporting.study_words import FITS, mark_name
 from priorreg.results.fitted import Fitted
@@ -114,7 +114,7 @@ def plot_sweep_sizes(sweep: Sweep, *, ax: Axes | None = None) -> Axes:
 
 def _path_terms(fit: Fitted, inputs: Any) -> Coefficients:
     """The scaled weights, with those of a curve replaced by its sd over these rows."""
-    (names, values), listed = terms_of(fit, scaled=True), listed_weights(fit)
+    (names, values), listed = scaled_terms(fit), listed_weights(fit)
     names, values, weights = [names[i] for i in listed], values[:, listed], fit.design.unpack(fit.flat_draws)[0][0]
     for bends in bends_of(fit.design):
         own = [bends.line, *bends.terms]
