@@ -255,10 +255,10 @@ class Comparison(Reported):
         sides["difference"] = {name: rows - sides["map"][name] for name, rows in sides["posterior"].items()}
         if self._baseline:
             sides["baseline"] = self._row_scores(self._baseline)
-            if "auc" in sides["baseline"]:  # it ranks no rows, though its constant moves a little from fold to fold
-                sides["baseline"]["auc"] = np.full(len(self.rows.gaps), 0.5)
         found = {side: self._estimates(scores) for side, scores in sides.items()}
         found["difference"]["log_score"] = gain
+        if "auc" in found.get("baseline", ()):  # it ranks no rows, though its constant moves from fold to fold
+            found["baseline"]["auc"] = Estimate(0.5, 0.0)
         return found
 
     @cached_property

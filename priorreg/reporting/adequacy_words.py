@@ -11,6 +11,7 @@ from priorreg.likelihoods import Binomial, Gamma, NegativeBinomial, Poisson, Stu
 from priorreg.reporting.formats import number, percent, with_error
 from priorreg.results.diagnostics import Finding
 
+ERROR_NAMES = {"brier": "Brier score", "deviance": "deviance", "rmse": "error"}
 LEARN_WIDTH = Argument("prior", "Gaussian()", "gaussian")
 
 
@@ -24,7 +25,7 @@ def _baseline(result: Comparison) -> Finding:
     lead, scores = result.lead_over_baseline, result.scores
     name = "brier" if "brier" in scores["map"] else next(iter(scores["map"]))
     best, blank = min(scores[side][name].value for side in ("map", "posterior")), scores["baseline"][name]
-    errors = f"{'Brier score' if name == 'brier' else 'error'} {number(best)} against {number(blank.value)}"
+    errors = f"{ERROR_NAMES[name]} {number(best)} against {number(blank.value)}"
     numbers = f"held-out {errors}, and a lead in log score of {with_error(lead)} nats a row"
     if lead.side_of(0.0) > 0 and lead.value > result.least_gain:
         return Finding("baseline", "pass", f"The better fit beats a model with no features: {numbers}.")
@@ -60,7 +61,9 @@ def _calibration(result: Comparison) -> Finding:
         if not rate.is_off():
             return Finding(code, "pass", f"{message}.")
         fault = "narrow" if rate.observed < rate.stated else "wide"
-        return Finding(code, "problem", f"{message}, so they are too {fault}.", _widen_or_learn(result))
+        lacks_scale = result.model.likelihood.is_discrete and not result.model.likelihood.own_scale
+        advice = _for_counts(result, {}) if lacks_scale and fault == "narrow" else _widen_or_learn(result)
+        return Finding(code, "problem", f"{message}, so they are too {fault}.", advice)
     whole, bins = reliability(rows.posterior, rows.y, over_rows, n_training)
 
     def said(rate: Rate, subject: str) -> str:
@@ -98,7 +101,7 @@ def _for_counts(result: Comparison, found: dict[str, float]) -> str:
         exposure = "" if likelihood.exposure is None else "exposure=..."
         return advise("Use {}.", _likelihood(f"NegativeBinomial({exposure})", "negative-binomial"))
     if isinstance(likelihood, Binomial):
-        return "Give the rows' groups, or a column that names each row, a random intercept."
+        return "Let the rows vary more: add a column that names each row, as a random intercept."
     if isinstance(likelihood, NegativeBinomial) and "zeros" not in found:
         return "Look for a missing feature or exposure, or for mistyped counts."
     return "Fit whether the target is zero as two classes, and the other rows apart."
@@ -152,6 +155,10 @@ def model_findings(result: Comparison) -> list[Finding]:
     if any(found.outcome == "problem" for found in suitability):  # that is the likelier cause
         calibration = replace(calibration, advice="")
     return [*suitability, _baseline(result), calibration]
+
+
+def failed_checks(result: Comparison) -> list[Finding]:
+    return [found for found in model_findings(result) if found.outcome == "problem"]
 
 
 def mend_first(failed: list[Finding]) -> str:

@@ -9,6 +9,7 @@ from priorreg.arrays import Array
 from priorreg.comparison.result import Comparison
 from priorreg.data import Dataset
 from priorreg.model.smoothing import bends_of
+from priorreg.reporting.adequacy_words import failed_checks
 from priorreg.reporting.curve_words import curve_parts
 from priorreg.reporting.formats import beside, counted, number, with_error
 from priorreg.reporting.model_words import fit_names, interval_text, usable
@@ -87,7 +88,7 @@ def effect_table(found: Effects, most: int) -> Table:
             row += [interval_text(low, draws.mean(), high, (high - low) / 3), _chance((draws > 0).mean())]
         if ratio:
             low, median, high = np.exp(np.clip([low, median, high], -700, 700))
-            shown = interval_text(low, median, high, min(high - low, 3 * low)) if found.draws else number(median, 4)
+            shown = interval_text(low, median, high, min(high - low, low)) if found.draws else number(median, 4)
             row.append("" if term.startswith(INTERCEPT) else shown)
         rows.append(row)
     header = ["Term", *fit_names(found.fit, found.posterior), *["P(above 0)"] * bool(found.draws)]
@@ -132,20 +133,33 @@ def _named(terms: list[str]) -> str:
     return ", ".join(terms[:MOST_NAMED]) + f" and {len(terms) - MOST_NAMED:,} more" * (len(terms) > MOST_NAMED)
 
 
-def conclusion_parts(result: Comparison, where_it_selects: bool) -> list[Part]:
-    """A penalty that sets terms to zero makes claims about them, so its line stands beside the verdict."""
-    changed = result.conclusions
-    if changed is None or any(not draws[0] for draws in result.effect_draws[0].values()) != where_it_selects:
-        return []
+def _conclusions(result: Comparison) -> str:
+    if (changed := result.conclusions) is None:
+        return ""
     said = []
     if zeroed := changed["zeroed_but_sure"]:
         said.append(f"The penalty drops {_named(zeroed)}, whose sign the posterior is at least 95% sure of.")
     if doubted := changed["kept_but_doubtful"]:
         said.append(f"The penalised fit keeps {_named(doubted)}, whose sign the posterior is less than 95% sure of.")
-    text = (
-        " ".join(said) or "The posterior is sure of the sign of every term that the penalised fit keeps, and no other."
-    )
-    return [Labelled("Terms", text, quotes_user=True)]
+    return " ".join(said)
+
+
+def _selects(result: Comparison) -> bool:
+    return any(not value[0] for term, value in result.effect_draws[0].items() if not term.startswith(INTERCEPT))
+
+
+def conclusion_parts(result: Comparison) -> list[Part]:
+    """A penalty that sets terms to zero makes claims about them, so its line stands beside the verdict."""
+    return [Labelled("Terms", text, quotes_user=True)] if (text := _conclusions(result)) and _selects(result) else []
+
+
+def compared_effects(result: Comparison, most: int) -> list[Part]:
+    """As `effect_parts`, with what bears on quoting them."""
+    parts = effect_parts(Effects.of(result), most)
+    if (text := _conclusions(result)) and not _selects(result):
+        parts.insert(2, text)
+    is_doubted = any(found.code != "baseline" for found in failed_checks(result))
+    return ["The model fails a check, so do not quote these intervals yet."] * bool(parts and is_doubted) + parts
 
 
 def width_findings(result: Comparison) -> list[Finding]:
@@ -166,9 +180,10 @@ def width_findings(result: Comparison) -> list[Finding]:
     elif found.terms:
         said.append(f"no main effect moves by more than {max(moves.max(), 0.1):.1f} posterior sds")
     if changes := found.score_changes:
-        said.append("the held-out log score changes by {} and {} nats a row".format(*map(with_error, changes)))
+        kind = "leave-one-out" if result.n_folds or result.rows.y is None else "held-out"
+        said.append("the {} log score changes by {} and {} nats a row".format(kind, *map(with_error, changes)))
     else:
-        said.append("the held-out score could not be estimated")
+        said.append("a few rows weigh too much for the held-out score to be estimated")
     subject = "the prior's width" + " (where it is learned, its expected width)" * is_learned
     message = f"At a third and three times {subject}, {', and '.join(said)}."
     gains = any(change.side_of(0.0) > 0 and change.value > result.tolerance for change in changes)

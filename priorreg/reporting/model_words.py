@@ -78,9 +78,10 @@ def learned_labels(fit: Fitted) -> dict[str, str]:
     labels = {}
     for block in Layout(_as_given(fit), fit.design).blocks.values():
         for scale in block.scales:
-            what = "sd between levels" if block.column in fit.design.random_columns else "prior width"
-            label = fit.design.columns.names[block.column] if what != "prior width" else block_label(block, fit)  # type: ignore[index]
-            labels[scale.name] = f"{what} of {label}{', by input' * bool(scale.shape)}"
+            label = f"prior width of {block_label(block, fit)}{', by input' * bool(scale.shape)}"
+            if block.column is not None and block.column in fit.design.random_columns:
+                label = f"sd of {fit.design.columns.names[block.column]}"
+            labels[scale.name] = label
     return labels
 
 

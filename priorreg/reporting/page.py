@@ -11,19 +11,14 @@ from priorreg.model.smoothing import bends_of
 from priorreg.priors import Flat
 from priorreg.reporting.adequacy_words import model_findings
 from priorreg.reporting.check_words import tally
-from priorreg.reporting.effect_words import Effects, conclusion_parts, effect_parts, effect_table, width_findings
+from priorreg.reporting.effect_words import Effects, compared_effects, effect_table, width_findings
 from priorreg.reporting.figures import assumptions, curves, effects, fits, held_out, simulated
 from priorreg.reporting.figures.canvas import MOST_POINTS
 from priorreg.reporting.figures.slices import leading_columns
 from priorreg.reporting.findings import comparison_findings
 from priorreg.reporting.formats import brief, counted, number
 from priorreg.reporting.library_words import library_table
-from priorreg.reporting.model_words import (
-    block_label,
-    model_sentence,
-    prior_parts,
-    usable,
-)
+from priorreg.reporting.model_words import block_label, model_sentence, prior_parts, usable
 from priorreg.reporting.parts import Panel, Part, Section
 from priorreg.reporting.repeat import closing_section, comparison_code
 from priorreg.reporting.summary import size_sentence
@@ -158,10 +153,7 @@ def _prior_functions(result: Comparison, leading: list[str]) -> Part:
 
 def _effects(result: Comparison) -> list[Part]:
     found = Effects.of(result)
-    parts, n_terms = (
-        [*effect_parts(found, SHOWN_TERMS), *conclusion_parts(result, where_it_selects=False)],
-        len(found.slopes),
-    )
+    parts, n_terms = compared_effects(result, SHOWN_TERMS), len(found.slopes)
     if n_terms > SHOWN_TERMS:
         title = f"All {n_terms:,}" if n_terms <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
         parts.append(replace(effect_table(found, LISTED_TERMS), folded_under=f"{title} effects"))

@@ -6,7 +6,7 @@ from typing import Any
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.reporting.check_words import mode_findings, sampler_findings
-from priorreg.reporting.effect_words import Effects, conclusion_parts, effect_parts
+from priorreg.reporting.effect_words import Effects, compared_effects, effect_parts
 from priorreg.reporting.findings import comparison_findings
 from priorreg.reporting.formats import number
 from priorreg.reporting.model_words import model_sentence, prior_parts
@@ -57,10 +57,7 @@ def _(result: Comparison) -> list[Section]:
         verdict_section(result),
         Section("Held-out scores", score_table(result)),
         Section("Model", [model, *fit.notes, *prior_parts(fit, posterior)]),
-        Section(
-            "Effects",
-            [*effect_parts(Effects.of(result), MOST_TERMS), *conclusion_parts(result, where_it_selects=False)],
-        ),
+        Section("Effects", compared_effects(result, MOST_TERMS)),
         Section("Checks", comparison_findings(result)),
     ]
 

@@ -12,7 +12,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED
 from priorreg.comparison.verdict import side_of
 from priorreg.data.names import listing
-from priorreg.reporting.adequacy_words import mend_first, model_findings
+from priorreg.reporting.adequacy_words import failed_checks, mend_first, model_findings
 from priorreg.reporting.check_words import NARROW, has_no_mode
 from priorreg.reporting.effect_words import conclusion_parts, width_findings
 from priorreg.reporting.findings import row_findings
@@ -76,7 +76,6 @@ GIVEN = "Your weights"
 SCORE_NAMES = {
     "rmse": "Error (rms)",
     "error_rate": "Error rate",
-    "deviance": "Deviance",
     "brier": "Brier score",
     "auc": "AUC",
     "log_score": "Log score",
@@ -160,6 +159,10 @@ def _better(result: Comparison) -> str:
         ]
         lower = MODE if gain.value > 0 else POSTERIOR
         text += f" The {lower.lower()} has the lower error, though: {errors[0]} against {errors[1]}."
+    if result.lead_over_baseline and any(
+        f.code == "baseline" and f.outcome == "not checked" for f in model_findings(result)
+    ):
+        text += " It is not clear that either beats a model with no features."
     return text
 
 
@@ -269,11 +272,11 @@ def _given_weights(result: Comparison) -> list[Part]:
 
 def verdict_section(result: Comparison) -> Section:
     """Any check that the model fails; whether the fits differ, which is better and how surely; and what to do next."""
-    failed = [found for found in model_findings(result) if found.outcome == "problem"]
+    failed = failed_checks(result)
     parts: list[Part] = [replace(found, advice="") for found in failed]
     if not result.has_failed:
         parts += [Labelled("Change", _change(result), quotes_user=True), Labelled("Gap", _gap(result))]
-        parts += [Labelled("Better", _better(result)), *conclusion_parts(result, where_it_selects=True)]
+        parts += [Labelled("Better", _better(result)), *conclusion_parts(result)]
     parts += [
         Labelled("Why" if result.reason else "Trust", _trust(result)),
         Labelled("Next", _next_step(result, failed)),
@@ -282,7 +285,7 @@ def verdict_section(result: Comparison) -> Section:
     if result.given_matters:
         title = title.replace(f"The {MODE.lower()}", GIVEN)
     if failed:
-        title += f", but the model fails {'a check' if len(failed) == 1 else f'{len(failed)} checks'}"
+        title += f", {'but' if result.verdict == 'agree' else 'and'} the model fails {'a check' if len(failed) == 1 else f'{len(failed)} checks'}"
     elif result.scores_conflict:
         title += "; the scores point opposite ways"
     parts += [*_given_weights(result), *row_findings(result)]
@@ -298,10 +301,10 @@ def score_table(result: Comparison) -> list[Part]:
     sides |= {"baseline": "No features"} if "baseline" in scores else {}
     if result.given_scores is not None and result.given_matters:
         sides, scores = {"given": GIVEN} | sides, scores | {"given": result.given_scores}
-    rows = [[SCORE_NAMES[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
+    deviance = result.model.likelihood.error_name.removeprefix("mean ")
+    names = SCORE_NAMES | {"deviance": deviance[0].upper() + deviance[1:]}
+    rows = [[names[name], *(with_error(scores[side][name]) for side in sides)] for name in scores["map"]]
     parts: list[Part] = [Table(["Mean ± error", *sides.values()], rows)]
-    if "deviance" in scores["map"]:
-        parts.append(f"Deviance is the {result.model.likelihood.error_name}.")
     if result.model.likelihood.is_discrete:
         parts.append("Coverage splits ties at random, since an interval between whole numbers holds more than 90%.")
     if new := result.new_levels:

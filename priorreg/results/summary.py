@@ -52,7 +52,7 @@ def _coefficients(fit: "Fitted", references: dict[str, str], data: Dataset | Non
     """
     shape, design = (len(fit.flat_draws), fit.design.sizes[-1]), fit.design
     terms = {name: np.reshape(values, shape) for name, values in fit.coefficients.items()}
-    intercept, found, done = np.reshape(fit.intercept, shape), {}, set()
+    intercept, found, done = np.reshape(fit.intercept, shape), dict[str, Array](), set()
     curves = bends_of(design)
     slopes = _average_effects(fit, {}, data, [curve.column for curve in curves]) if curves and data else {}
     in_curves = {place for curve in curves for place in (curve.line, *curve.terms)}

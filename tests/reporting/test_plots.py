@@ -70,7 +70,7 @@ def test_a_box_has_walls(held_out):
 def test_exact_zeros_have_their_own_marker(lasso):
     lines = drawn(plots.plot_coefficients, lasso)
     assert lines["Exactly 0"].round().tolist() == [[0], [2]]
-    assert lines["Penalised fit"][0] == pytest.approx(lasso.map_fit.weights[0][:2, 0])
+    assert lines["Penalised fit"][0] == pytest.approx(lasso.map_fit.weights[0][:2, 0] * lasso.data.y.std())
 
 
 def test_studies_are_drawn_from_their_results(sweep, priors, overfitting):

@@ -51,7 +51,8 @@ def test_numbers_and_priors_are_short():
 def test_the_text_has_the_results_numbers(ridge):
     text = str(ridge)
     assert numbers_after("Gap:", text, 3) == pytest.approx([ridge.gap, ridge.gap_error, 0.02], rel=0.06)
-    assert numbers_after("Change:", text, 2) == pytest.approx([ridge.shift, ridge.width_ratio], rel=0.06)
+    move = np.sqrt(np.mean((ridge.rows.posterior.mean - ridge.rows.map.mean) ** 2))
+    assert numbers_after("move by about", text, 3) == pytest.approx([move, 90, 100 * (ridge.width_ratio - 1)], rel=0.1)
     for label, name in (("Log score", "log_score"), ("90% coverage", "coverage"), ("Error (rms)", "rmse")):
         expected = [part for side in ("map", "posterior", "difference") for part in ridge.scores[side][name]]
         assert numbers_after(label, text, 6) == pytest.approx(expected, rel=0.06)
@@ -106,7 +107,7 @@ def test_a_strength_is_shown_as_the_prior_at_the_learned_noise(ridge, table):
     assert numbers_after("amounts to Gaussian", fit) == pytest.approx([sd], rel=0.005)
     for result in (ridge, fit, ridge.posterior):
         assert "so it was learned. A strength's prior is tied to it" in squeezed(result)
-        assert numbers_after("noise_sd HalfCauchy", result) == pytest.approx([y.std(ddof=0)], rel=0.005)
+        assert numbers_after("noise sd HalfCauchy", result) == pytest.approx([y.std(ddof=0)], rel=0.005)
 
 
 def test_only_a_learned_noise_is_called_learned_and_only_a_tied_prior_tied(table, curve):
@@ -128,13 +129,13 @@ def test_coefficients_are_in_original_units(ridge, table):
 
 def test_exact_zeros_are_marked(lasso):
     assert f"{AWKWARD[2]} exactly 0" in squeezed(lasso)
-    assert "sets 1 of 3 weights to exactly zero" in squeezed(lasso)
+    assert "sets 1 of 3 effects to exactly zero" in squeezed(lasso)
 
 
 def test_a_class_coefficient_carries_its_class(classes):
     fit = classes.map_fit
-    for position, label in enumerate(fit.classes):
-        expected = fit.coefficients[AWKWARD[1]][position]
+    for position, label in enumerate(fit.classes[1:], 1):
+        expected = fit.coefficients[AWKWARD[1]][position] - fit.coefficients[AWKWARD[1]][0]
         assert numbers_after(f"{AWKWARD[1]} [{label}]", classes) == pytest.approx([expected], rel=1e-3)
 
 
