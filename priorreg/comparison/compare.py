@@ -11,11 +11,11 @@ from priorreg.comparison.evaluate import Candidate
 from priorreg.comparison.folds import Folds
 from priorreg.comparison.inputs import given_split, read_rows, refuse_both
 from priorreg.comparison.judged import measure, thinned
+from priorreg.comparison.other_widths import vary_width
 from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
-from priorreg.comparison.sensitivity import vary_width
 from priorreg.comparison.trials import SCREENING_DRAWS, Pairing
 from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance, for_final_fit
 from priorreg.data import Dataset

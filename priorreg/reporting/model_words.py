@@ -67,9 +67,9 @@ def block_label(block: Block, fit: Fitted) -> str:
     if block.name.startswith("weights"):
         if any(other.curve is not None and other.column is None for other in fit.layout.blocks.values()):
             return "straight lines"
-        return "coefficients" if fit.design.is_linear else f"layer {block.layer + 1}'s weights"
+        return "coefficients" if fit.design.is_linear else f"layer {block.layer + 1} weights"
     if block.name.startswith("biases"):
-        return "intercept" if block.layer == len(fit.design.sizes) - 2 else f"layer {block.layer + 1}'s biases"
+        return "intercept" if block.layer == len(fit.design.sizes) - 2 else f"layer {block.layer + 1} biases"
     return block.name.replace("_", " ")
 
 
@@ -78,7 +78,7 @@ def learned_labels(fit: Fitted) -> dict[str, str]:
     labels = {}
     for block in Layout(_as_given(fit), fit.design).blocks.values():
         for scale in block.scales:
-            label = f"prior width of {block_label(block, fit)}{', by input' * bool(scale.shape)}"
+            label = f"width of {block_label(block, fit)}{', by input' * bool(scale.shape)}"
             if block.column is not None and block.column in fit.design.random_columns:
                 label = f"sd of {fit.design.columns.names[block.column]}"
             labels[scale.name] = label

@@ -285,7 +285,8 @@ def verdict_section(result: Comparison) -> Section:
     if result.given_matters:
         title = title.replace(f"The {MODE.lower()}", GIVEN)
     if failed:
-        title += f", {'but' if result.verdict == 'agree' else 'and'} the model fails {'a check' if len(failed) == 1 else f'{len(failed)} checks'}"
+        checks = "a check" if len(failed) == 1 else f"{len(failed)} checks"
+        title += f", {'but' if result.verdict == 'agree' else 'and'} the model fails {checks}"
     elif result.scores_conflict:
         title += "; the scores point opposite ways"
     parts += [*_given_weights(result), *row_findings(result)]

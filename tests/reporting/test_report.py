@@ -37,12 +37,14 @@ def commanded(ridge):
 
 def test_the_sections_are_in_order(commanded):
     assert Page(page_of(commanded)).within("h2") == [
+        "Is the model any good?",
+        "Effects",
         "Both fits",
         "Where they differ",
         "Held-out scores",
         "What the penalty assumes",
+        "Would another prior change it?",
         "The same penalty in other libraries",
-        "Coefficients",
         "Checks",
         "Model and how to repeat it",
     ]
@@ -71,7 +73,8 @@ def test_a_users_text_shows_as_typed(commanded, classes, sweep, priors):
 
 
 def test_the_row_with_the_largest_gap_comes_first_by_its_label(commanded):
-    assert Page(page_of(commanded)).within("td")[0] == f"<i>{30 + commanded.rows.gaps.argmax()}"
+    labels = [cell for cell in Page(page_of(commanded)).within("td") if cell.startswith("<i>")]
+    assert labels[0] == f"<i>{30 + commanded.rows.gaps.argmax()}"
 
 
 def test_a_failed_posterior_is_not_drawn(failed):
@@ -107,7 +110,7 @@ def test_100_000_rows_stay_under_2_mb(tmp_path):
     [
         (pr.Model(LINEAR, pr.Flat()), "No function can be drawn"),
         (pr.Model(pr.Network((), bias=False), pr.Truncated(pr.Gaussian([1, 2, 3]), low=0.01)), "Ruled out"),
-        (pr.Model(pr.Network((2,)), pr.Gaussian(per_input=True)), "The penalty on weights_1"),
+        (pr.Model(pr.Network((2,)), pr.Gaussian(per_input=True)), "The penalty on layer 2 weights"),
     ],
 )
 def test_unusual_priors_have_reports(held_out, table, model, expected):
