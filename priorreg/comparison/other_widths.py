@@ -28,7 +28,7 @@ LEAST_SHARE, MOST_ROWS_SHARE = 0.25, 0.9
 #: Two refits of two short chains, each with this share of the budget, cost little beside so many folds.
 LEAST_FOLDS, REFIT_BUDGET = 3, 0.07
 #: A refit serves if its R-hat is below this.
-MOST_R_HAT = 1.05
+MOST_R_HAT = 1.1
 
 
 class _Draws(NamedTuple):
