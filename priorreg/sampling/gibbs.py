@@ -27,9 +27,9 @@ N_PROPOSALS, ACCEPTANCE = 2, 0.4
 #: their prior's, for each term and along the direction that they have most in common.
 LEFT_OUT = 0.25
 #: An iteration is worth about this many of NUTS's gradients on a table that is too wide to whiten well.
-GRADIENTS_WORTH = 150
-#: With fewer terms than this, or than this share of the rows, whitened NUTS is as quick.
-LEAST_TERMS, LEAST_SHARE = 100, 0.5
+GRADIENTS_WORTH = 400
+#: With fewer terms than this, or than this multiple of the rows, whitened NUTS is as quick.
+LEAST_TERMS, LEAST_MULTIPLE = 100, 1.25
 
 
 class Chain(NamedTuple):
@@ -244,7 +244,7 @@ class GibbsSampler(Sampler):
             return False
         if problem.slab_precisions.any() or not problem.closed_form:  # NUTS would diverge, or have to go through PyMC
             return not flat_parameters(problem).all()
-        is_wide = problem.n_parameters >= max(LEAST_TERMS, LEAST_SHARE * problem.n_rows)
+        is_wide = problem.n_parameters >= max(LEAST_TERMS, LEAST_MULTIPLE * problem.n_rows)
         return is_wide and _iteration_work(problem) < GRADIENTS_WORTH * gradient_work(problem, single=False)
 
     def start(self, indices: range, budget: float) -> tuple[list[Chain], float]:

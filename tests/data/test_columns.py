@@ -151,5 +151,5 @@ def test_a_table_without_an_index_is_paired_with_a_shuffled_target_by_position(k
 
 
 def test_too_many_indicators_are_refused():
-    with pytest.raises(InputError, match="6,000 columns"):
-        pr.fit_map(pr.Model(), learn(pd.DataFrame({"c": pd.Categorical(range(6000))})))
+    with pytest.raises(InputError, match="60,000 columns"):
+        pr.fit_map(pr.Model(), learn(pd.DataFrame({"c": pd.Categorical(range(60_000))})))
