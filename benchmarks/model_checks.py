@@ -13,6 +13,7 @@ from benchmarks.common import publish
 
 CODES = ("likelihood", "baseline", "coverage", "calibration")
 SIZES = (60, 150, 400)
+BY_SITE = "Gaussian with random intercepts, on new sites"
 
 
 def classes(rng, logits):
@@ -26,6 +27,7 @@ def counts(rng, f, X):
 #: Each has a likelihood, and draws targets from a linear signal f of sd 1.
 RIGHT = {
     "Gaussian": (pr.GaussianNoise(), lambda rng, f, X: 3 + f + rng.normal(size=len(f))),
+    BY_SITE: (pr.GaussianNoise(), lambda rng, f, X: f + rng.normal(size=len(f))),
     "Laplace": (pr.LaplaceNoise(), lambda rng, f, X: f + rng.laplace(0, 0.7, len(f))),
     "Student": (pr.StudentNoise(), lambda rng, f, X: f + 0.7 * rng.standard_t(4, len(f))),
     "Varying": (pr.VaryingNoise(), lambda rng, f, X: f + rng.normal(0, 0.8 * np.exp(0.4 * X.x0))),
@@ -60,10 +62,15 @@ def failed_checks(name, index, seed):
     f = X.to_numpy() @ weights / np.linalg.norm(weights)
     if likelihood.exposure_field:
         X["n"] = rng.integers(1, 12, len(X))
+    prior, groups = pr.Gaussian() if index % 2 else pr.Gaussian(1.0), None
+    if name == BY_SITE:
+        sites, groups = np.arange(len(X)) // 10, "site"
+        X["site"], f = [f"s{site}" for site in sites], f + rng.normal(0, 0.7, len(X))[sites]
+        prior = {"site": pr.Gaussian(), ...: prior}
     y = np.asarray(draw(rng, f, X))
-    model = pr.Model(pr.Network(hidden=()), pr.Gaussian() if index % 2 else pr.Gaussian(1.0), likelihood=likelihood)
+    model = pr.Model(pr.Network(hidden=()), prior, likelihood=likelihood)
     test = (X[n_rows:], y[n_rows:]) if index % 8 < 2 else None
-    result = pr.compare(model, X[:n_rows], y[:n_rows], test=test, seed=index, n_jobs=1)
+    result = pr.compare(model, X[:n_rows], y[:n_rows], test=test, groups=groups, seed=index, n_jobs=1)
     return [found.code for found in result.findings if found.code in CODES and found.outcome == "problem"]
 
 
@@ -77,7 +84,7 @@ def tally(name, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=24, help="for each right model; a wrong one gets half")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--n-jobs", type=int, default=-1)
     args = parser.parse_args()
 

@@ -29,12 +29,15 @@ def _baseline(result: Comparison) -> Finding:
     numbers = f"held-out {errors}, and a lead in log score of {with_error(lead)} nats a row"
     if lead.side_of(0.0) > 0 and lead.value > result.least_gain:
         return Finding("baseline", "pass", f"The better fit beats a model with no features: {numbers}.")
-    if lead.value > result.least_gain or Estimate(blank.value - best, blank.error).side_of(0.0) > 0:
+    is_open = len(result.rows.gaps) < LEAST_ROWS and not lead.side_of(0.0)
+    if is_open or lead.value > result.least_gain or Estimate(blank.value - best, blank.error).side_of(0.0) > 0:
         message = f"These rows cannot tell whether the fits beat a model with no features: {numbers}."
         return Finding("baseline", "not checked", message)
     advice: str = "Look for more telling features, more rows or a function that can bend."
     if not result.posterior.layout.learns_prior_scales:
-        advice = advise("Let the prior's width be learned, with {}, or look for more telling features.", LEARN_WIDTH)
+        advice = advise(
+            "Look for more telling features or more rows, or let the prior's width be learned with {}.", LEARN_WIDTH
+        )
     return Finding("baseline", "problem", f"Neither fit beats a model with no features: {numbers}.", advice)
 
 
