@@ -59,6 +59,14 @@ class Effects(NamedTuple):
         """The terms besides intercepts."""
         return [term for term in self.modes or self.draws if not term.startswith(INTERCEPT)]
 
+    def without_curves(self) -> "Effects":
+        """A slope times a step says little of a curve, which has a figure of its own."""
+        curves = [bends.name for bends in bends_of(self.either.design)]
+        modes, draws = (
+            {t: v for t, v in side.items() if t.split(" [")[0] not in curves} for side in (self.modes, self.draws)
+        )
+        return self._replace(modes=modes, draws=draws)
+
     def leading(self, most: int) -> dict[str, float]:
         """Those with the largest effects over a typical step, in the order of the columns, each with that step."""
         terms = self.slopes

@@ -9,6 +9,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.errors import ImproperPosteriorError
 from priorreg.model.smoothing import bends_of
 from priorreg.priors import Flat
+from priorreg.priors.signed import unsigned
 from priorreg.reporting.adequacy_words import model_findings
 from priorreg.reporting.check_words import tally
 from priorreg.reporting.effect_words import Effects, compared_effects, effect_table, width_findings
@@ -70,8 +71,9 @@ def _fits(result: Comparison, leading: list[str]) -> Section:
             caption = f"The two fits' {what} on held-out rows. Where they agree, a row lies on the line."
         panels.append(Panel(partial(fits.plot_predictions, result), caption, panels[0].height if panels else 3.1))
     if n_columns > 1:
+        n_columns -= result.map_fit.design.exposure_feature is not None
         which = "each column" if n_columns == len(leading) else f"the {len(leading)} leading columns of {n_columns:,}"
-        parts.append(f"Effects are shown for {which}, with the others held at their medians or commonest levels.")
+        parts.append(f"Predictions follow {which}, with the others held at their medians or commonest levels.")
         what = "The mean prediction" if data.classes is None else "A class's probability"
         panels += [
             Panel(partial(fits.plot_fits, result, name), f"{what} as {name} varies.{_band(result)}") for name in leading
@@ -119,11 +121,12 @@ def _scores(result: Comparison) -> Section:
 def _prior_panels(result: Comparison) -> list[Part]:
     groups = assumptions.prior_groups(result)
     groups = [group for group in groups if group[0].curve is None]  # the functions below say more of a curve's prior
+    groups = [group for group in groups if unsigned(group[0].prior) != Flat()]
     groups = [group for group in groups if assumptions.penalties(group[0], np.array([-1e12, 1e12])).any()]
     panels = []
     for group in groups[:MOST_PRIORS]:
         names, name = ", ".join(block_label(block, result.map_fit) for block in group), group[0].name
-        caption = f"The prior on {names}, {brief(group[0].prior)}, with the fitted values against it."
+        caption = f"The prior on {names}, {brief(unsigned(group[0].prior))}, with the fitted values against it."
         panels.append(Panel(partial(assumptions.plot_prior, result, name), caption, 2.4))
         caption = f"The penalty on {names}: the negative log of that prior."
         panels.append(Panel(partial(assumptions.plot_penalty, result, name), caption, 2.4))
@@ -157,7 +160,7 @@ def _effects(result: Comparison) -> list[Part]:
     if n_terms > SHOWN_TERMS:
         title = f"All {n_terms:,}" if n_terms <= LISTED_TERMS else f"The largest {LISTED_TERMS:,}"
         parts.append(replace(effect_table(found, LISTED_TERMS), folded_under=f"{title} effects"))
-    if n_terms > 1:
+    if (n_terms := len(found.without_curves().slopes)) > 1:
         caption = "Effects of a change of level, or of one sd of a number, so that sizes can be compared."
         caption += " Bars are the posterior's 90% intervals." * bool(found.draws)
         draw = partial(effects.plot_coefficients, result, most=SHOWN_TERMS)
@@ -168,7 +171,7 @@ def _effects(result: Comparison) -> list[Part]:
 def _other_widths(result: Comparison) -> list[Part]:
     parts, found = list[Part](width_findings(result)), result.sensitivity
     if parts and found and found.terms:
-        caption = "The effects that the posterior is surest of, with 90% intervals, under three widths of the prior."
+        caption = "The surest effects, for a change of level or one sd of a number, under three widths of the prior."
         parts.append([Panel(partial(effects.plot_sensitivity, result), caption, 1.2 + 0.36 * len(found.terms), True)])
     return parts
 

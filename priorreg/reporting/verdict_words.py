@@ -330,14 +330,15 @@ def widest_rows(result: Comparison, most: int = 8) -> list[Part]:
     if classes is not None:
         labels += ["Observed class"] * (rows.y is not None) + ["Probability of class"] * (len(classes) > 2)
     header = [*labels, *only, *[target] * (classes is None and rows.y is not None)]
-    table = []
+    table, are_whole = [], rows.y is not None and not (rows.y % 1).any()
     for row in order[:most]:
         means = np.array([rows.map.mean[row], rows.posterior.mean[row]])
         features = [number(rows.features[row, 0], 4) for _ in only]
         if classes is None:
             observed = [] if rows.y is None else [rows.y[row]]
             spread = float(np.median(rows.map.high - rows.map.low))  # type: ignore[operator]
-            cells = features + [beside(value, spread / 10) for value in (*observed, *means)]
+            cells = features + [f"{y:,.0f}" if are_whole else beside(y, spread / 10) for y in observed]
+            cells += [beside(mean, spread / 10) for mean in means]
         else:
             moved = 1 if len(classes) == 2 else int(np.abs(means[1] - means[0]).argmax())
             seen = [] if rows.y is None else [str(classes[int(rows.y[row])])]

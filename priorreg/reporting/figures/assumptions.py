@@ -11,7 +11,7 @@ from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.model.layout import Block
 from priorreg.model.model import Model
-from priorreg.priors import Gaussian, Smooth
+from priorreg.priors import Flat, Gaussian, Smooth
 from priorreg.priors.by_column import ByColumn
 from priorreg.reporting.figures.canvas import axes_for, both_fits, finish, some
 from priorreg.reporting.figures.fits import class_shown, label_slice
@@ -126,7 +126,12 @@ def with_level_lines(model: Model) -> Model:
 
 def prior_of(result: Comparison, draws: int) -> Posterior:
     """Draws from the penalised fit's prior, with its learned values fixed. It raises if some weights are flat."""
-    return sample_prior(with_level_lines(result.map_fit.model), result.data, draws=draws, seed=result.seed)
+    model, data = with_level_lines(result.map_fit.model), result.data
+    prior = sample_prior(model, data, draws=draws, seed=result.seed)
+    if data.classes is not None and model.intercept_prior == Flat():  # from even odds to the classes' own shares
+        logits = np.log(np.bincount(data.y.astype(int), data.weights, len(data.classes)).clip(1e-9))
+        prior.design.unpack(prior.parameters)[1][-1] += np.diff(logits) if len(logits) == 2 else logits
+    return prior
 
 
 def plot_prior_functions(

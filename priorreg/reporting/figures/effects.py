@@ -28,9 +28,11 @@ def _label(ax: Axes, result: Comparison, terms: Any) -> Axes:
 def plot_coefficients(result: Comparison, *, most: int = 20, ax: Axes | None = None) -> Axes:
     """The largest effects, for one sd of a number or a change of level: the mode, and the posterior's 90% interval."""
     ax = axes_for(ax, result)
-    found = Effects.of(result)
+    found = Effects.of(result).without_curves()
     if not (steps := found.leading(most)):
-        raise InputError("This model has no effects to draw, besides those of random intercepts.")
+        raise InputError(
+            "Every term of this model is a random intercept or part of a curve; use plot_fits or plot_curve."
+        )
     modes, places = np.array([found.modes[term][0] * step for term, step in steps.items()]), np.arange(len(steps))
     zero = modes == 0
     ax.plot(modes[~zero], places[~zero] - 0.15, label=MODE, markersize=5, **MARKS[MODE])

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from priorreg.comparison.calibration import reliability
+from priorreg.comparison.calibration import coverage, reliability
 from priorreg.comparison.result import Comparison
 from priorreg.errors import InputError
 from priorreg.reporting.figures.canvas import axes_for, finish, literal, some
@@ -85,7 +85,7 @@ def plot_calibration(result: Comparison, *, ax: Axes | None = None) -> Axes:
     for name, predictions in sides.items():
         needed = np.sort(np.abs(2 * predictions.rank - 1))  # type: ignore[operator]
         ax.plot(levels, np.searchsorted(needed, levels, "right") / len(needed), label=name, **LINES[name])
-    reach = 2 * np.sqrt(levels * (1 - levels) / len(rows.y))
+    reach = 2 * np.sqrt(levels * (1 - levels) / coverage(predictions, result.pool.over_rows).n)
     ax.fill_between(levels, levels - reach, levels + reach, color=GREY, alpha=0.2, linewidth=0, label="Calibrated")
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
     return finish(ax, "Level of the interval", "Share of targets inside")
