@@ -84,7 +84,7 @@ def tally(name, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=24, help="for each right model; a wrong one gets half")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--n-jobs", type=int, default=-1)
     args = parser.parse_args()
 

@@ -14,6 +14,7 @@ from priorreg.comparison.judged import measure, thinned
 from priorreg.comparison.other_widths import vary_width
 from priorreg.comparison.prior_checks import check_prior
 from priorreg.comparison.record import changed_options, dropped_held_out, library_versions
+from priorreg.comparison.residuals import find_misfits
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
 from priorreg.comparison.trials import SCREENING_DRAWS, Pairing
@@ -202,6 +203,7 @@ def compare(
             seed=seed,
             prior_findings=check_prior(fit, found["posterior"]),
             sensitivity=vary_width(problem, found["posterior"], found["trials"], found["n_folds"], settings, seed),
+            misfits=find_misfits(found["posterior"], data),
             options=options,
             versions=dict(library_versions()),
             given_fit=given,

@@ -30,11 +30,9 @@ CEILINGS = (1.0, 100.0)
 class Misfit(NamedTuple):
     """One way in which the targets depart from the likelihood.
 
-    | kind | `observed` and `expected` |
-    | "counts", "floor", "ceiling" | the bound that every target keeps, and the model's share beyond it |
-    | "zeros" | shares of zeros |
-    | "spread" | variances around the fit, as a ratio |
-    | "skew", "tails" | skewness, and excess kurtosis |
+    For the kinds "counts", "floor" and "ceiling", `observed` is the bound that every target keeps, and `expected` the
+    model's share beyond it. For "zeros" both are shares. Otherwise `observed` is the ratio of variances ("spread"),
+    the skewness ("skew") or the excess kurtosis ("tails").
     """
 
     kind: str
@@ -60,16 +58,16 @@ def _of_support(rows: Dataset, shares: Array, below: Any, is_skewed: bool) -> li
 
 
 def find_misfits(posterior: Posterior, data: Dataset) -> list[Misfit] | None:
-    """The plainest come first. None if the targets are classes, or too few."""
-    from scipy import special, stats
-
+    """The plainest come first. None if the targets are classes or too few, or sampling failed."""
     design, likelihood, rng = posterior.design, posterior.model.likelihood, np.random.default_rng(0)
     rows = data.take(at_most(MOST_ROWS, data.n_rows, rng))
     is_repeated = rows.weights is not None and design.mean_weight is None
     shares = rows.weights / rows.weights.sum() if is_repeated else np.full(rows.n_rows, 1 / rows.n_rows)  # type: ignore[union-attr]
     n = round(1 / (shares @ shares))
-    if not isinstance(likelihood, Ordered) or n < LEAST_ROWS:
+    if not isinstance(likelihood, Ordered) or n < LEAST_ROWS or posterior.diagnostics.status == "failed":
         return None
+    from scipy import special, stats
+
     given = posterior.given(rows, np.linspace(0, len(posterior.flat_draws) - 1, N_DRAWS).astype(int))
     y = design.scale_target(rows.y)
     ranks = likelihood.cdf(given, y)

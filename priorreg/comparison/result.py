@@ -13,7 +13,7 @@ from priorreg.comparison.by_row import column_ranges, predict_both
 from priorreg.comparison.estimates import Estimate
 from priorreg.comparison.judged import JudgedRows, Predictions, Trial, join
 from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
-from priorreg.comparison.residuals import Misfit, find_misfits
+from priorreg.comparison.residuals import Misfit
 from priorreg.comparison.scores import row_scores, with_held_out_noise
 from priorreg.comparison.sensitivity import FACTORS, Sensitivity
 from priorreg.comparison.verdict import Pool, decide
@@ -53,6 +53,7 @@ class Comparison(Reported):
         wild_rows: The labels of rows with wild cells that hide each other on folds, if they prevent "agree".
         prior_findings: The checks on the prior.
         sensitivity: What a narrower and a wider prior would change. None in a file of format 1.
+        misfits: How the training targets depart from the likelihood. None where that was not checked.
         options: The arguments of `compare` that were not at their defaults, besides data and seed; and
             the `ROW_FACTS` that apply.
         versions: Of the libraries that the numbers depend on.
@@ -82,6 +83,7 @@ class Comparison(Reported):
     serial_correlation: float | None = None
     wild_rows: Array | None = None
     sensitivity: Sensitivity | None = None
+    misfits: list[Misfit] | None = None
 
     @cached_property
     def pool(self) -> Pool:
@@ -227,11 +229,6 @@ class Comparison(Reported):
         sides: Any = (self.rows.map.log_score, self.rows.posterior.log_score)
         return max(self.pool.over_rows.estimate(side - self._baseline.log_score) for side in sides)
 
-    @cached_property
-    def misfits(self) -> list[Misfit] | None:
-        """How the training targets depart from the likelihood. None where that cannot be checked."""
-        return None if self.has_failed else find_misfits(self.posterior, self.data)
-
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Every check on the model, the rows, the fits and the prior, problems first."""
@@ -300,8 +297,11 @@ class Comparison(Reported):
     @cached_property
     def effect_draws(self) -> tuple[dict[str, Array], dict[str, Array]]:
         """The point fit's and the posterior's by term, without the levels of random intercepts."""
-        modes, has_draws = effects(self.map_fit, None, self.data, levels=False), self.statuses[0] != "failed"
-        return modes, effects(self.posterior, None, self.data, levels=False) if has_draws else {}
+        try:
+            modes = effects(self.map_fit, None, self.data, levels=False)
+        except InputError:  # a network behind a pipeline, loaded without its steps
+            return {}, {}
+        return modes, {} if self.statuses[0] == "failed" else effects(self.posterior, None, self.data, levels=False)
 
     @property
     def conclusions(self) -> dict[str, list[str]] | None:

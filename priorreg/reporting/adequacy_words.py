@@ -142,7 +142,9 @@ def _suitability(result: Comparison) -> list[Finding]:
     if result.data.classes is not None:
         return []
     if (misfits := result.misfits) is None:
-        message = f"The likelihood was not checked, which takes {LEAST_ROWS} rows that scatter around the fit."
+        message = (
+            f"The likelihood was not checked{f', which takes {LEAST_ROWS} rows' * (result.data.n_rows < LEAST_ROWS)}."
+        )
         return [Finding("likelihood", "not checked", message)]
     if not misfits:
         return [Finding("likelihood", "pass", "The targets' range, spread, skew and tails suit the likelihood.")]

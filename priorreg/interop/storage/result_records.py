@@ -5,6 +5,7 @@ from dataclasses import replace
 from priorreg.comparison.estimates import MARGIN, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Predictions, Trial
+from priorreg.comparison.residuals import Misfit
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.sensitivity import Sensitivity
 from priorreg.comparison.verdict import Pool
@@ -31,7 +32,7 @@ RESULT_RECORDS = {
     "comparison": Record(
         Comparison,
         f"{_RUN} map_fit posterior trials n_folds bounds tolerance prior_findings given_fit given_gap least_gain "
-        "held_out id_columns serial_correlation wild_rows sensitivity",
+        "held_out id_columns serial_correlation wild_rows sensitivity misfits",
         upgrades={1: _with_bounds},
     ),
     "trial": Record(
@@ -40,6 +41,7 @@ RESULT_RECORDS = {
         "rival_gaps unseen baseline score_error training_gap new_levels exposure",
     ),
     "sensitivity": Record(Sensitivity, "method terms effects score_changes"),
+    "misfit": Record(Misfit, "kind observed expected"),
     "gaps": Record(Gaps, "rows error chains shifts width_ratios"),
     "predictions": Record(Predictions, "mean low high log_score rank"),
     "estimate": Record(Estimate, "value error"),
