@@ -20,11 +20,14 @@ from priorreg.model.layout import Layout
 from priorreg.model.model import Model
 from priorreg.model.new_levels import add_new_effects, new_levels
 from priorreg.priors import ScalePrior
+from priorreg.results.herding import LEAST_DRAWS, representative_draws
 from priorreg.results.shown import Shown
 from priorreg.results.summary import summarise
 
 #: Rows are predicted in pieces that hold about this many numbers.
 PIECE_CELLS = 2**18
+#: From this many rows, means and intervals come from representative draws, which are found on this many outputs.
+LONG_INPUT, PROBE_OUTPUTS = 10_000, 1024
 
 
 def log_mean_exp(values: Array) -> Array:
@@ -137,20 +140,29 @@ class Fitted(Shown):
             add_new_effects(self.layout, design.unpack(parameters), inputs, log_scales[draws], rows.X, outputs)
         return Given(outputs, self.likelihood_scales[draws], self.design.exposure(rows))
 
-    def over_rows(self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0) -> Array:
+    def over_rows(
+        self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0, draws: Any = slice(None)
+    ) -> Array:
         """Join `reduce(given, scaled targets)` over pieces of the rows, so that memory stays bounded."""
         sizes = self.design.sizes
-        step = max(64, PIECE_CELLS // max(len(self.flat_draws) * sizes[-1], self.design.n_dense) // 64 * 64)
+        step = max(
+            64, PIECE_CELLS // max(len(self.likelihood_scales[draws]) * sizes[-1], self.design.n_dense) // 64 * 64
+        )
 
         def piece(start: int) -> Array:
             some = rows.take(slice(start, start + step))
-            return reduce(self.given(some), self.design.scale_target(some.y))
+            return reduce(self.given(some, draws), self.design.scale_target(some.y))
 
         if rows.n_rows <= step:
             return piece(0)
-        # Once glibc has freed one large block it keeps smaller ones for reuse, which saves a quarter of the time.
-        np.empty(8 * PIECE_CELLS)
         return np.concatenate(run_jobs(piece, zip(range(0, rows.n_rows, step)), local=True), axis=axis)
+
+    def _enough_draws(self, rows: Dataset, terms: Callable[[Given], Array]) -> Array | slice:
+        """The draws to use on these rows, for an answer that rests on the mean of `terms`, shape (draw, row, ...)."""
+        if rows.n_rows < LONG_INPUT or len(self.flat_draws) < 2 * LEAST_DRAWS:
+            return slice(None)
+        probes = np.random.default_rng(0).choice(rows.n_rows, max(PROBE_OUTPUTS // self.design.sizes[-1], 32), False)
+        return representative_draws(terms(self.given(rows.take(probes))))
 
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None, *, labelled: bool = False) -> Dataset:
         return self.design.read(self.model.likelihood, X, y, sample_weight, labelled=labelled)
@@ -168,7 +180,8 @@ class Fitted(Shown):
         rows, design, likelihood = self._read(X), self.design, self.model.likelihood
         if design.is_linear and likelihood.scales_target:  # the mean is then linear in the parameters
             return self._means(Given(design.outputs(self.flat_draws.mean(axis=0), design.basis.transform(rows.X))))
-        return design.unscale_target(self.over_rows(rows, lambda given, _: likelihood.mean(given).mean(axis=0)))
+        draws = self._enough_draws(rows, likelihood.mean)
+        return design.unscale_target(self.over_rows(rows, lambda given, _: likelihood.mean(given).mean(0), 0, draws))
 
     def interval(
         self, X: Any, level: float = 0.9, kind: str = "observation", *, sample_weight: Any = None
@@ -179,8 +192,11 @@ class Fitted(Shown):
             low, high = self.over_rows(rows, lambda given, _: np.quantile(self._means(given), [tail, 1 - tail], 0), 1)
             return low, high
         likelihood = self._ordered('A class has no interval; use kind="mean" for intervals of the probabilities.')
+        draws = self._enough_draws(
+            rows, lambda given: np.dstack([likelihood.cdf(given, end) for end in likelihood.quantiles(given, tail)])
+        )
         low, high = self.design.unscale_target(
-            self.over_rows(rows, lambda given, _: likelihood.quantiles(given, tail), 1)
+            self.over_rows(rows, lambda given, _: likelihood.quantiles(given, tail), 1, draws)
         )
         return low, high
 
