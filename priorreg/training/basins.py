@@ -17,6 +17,8 @@ SAME_VALUE = 0.01
 N_JOBS = 8
 #: The most peaks of the evidence that a search keeps in hand.
 N_PEAKS = 4
+#: The rounds of each short descent in a climb.
+SHORT_ROUNDS = 3
 
 
 def _explorer(problem: Problem, log_scales: Array) -> Objective:
@@ -39,7 +41,7 @@ def random_point(problem: Problem, seed: int, index: int) -> Point:
     """
     rng = np.random.default_rng(child_seed(seed, index))
     theta = random_start(problem, rng, start_width(index))
-    widening = 0.5 - index if index < 2 else _shift(problem, rng, 0.5, 0.7)
+    widening = 0.5 - index if index < 2 else _shift(problem, rng, 0.0, 0.7)
     return Point(theta, problem.typical_log_scales + np.where(problem.of_priors, 1, -1) * widening)
 
 
@@ -85,16 +87,23 @@ def same_peak(problem: Problem, one: Point, other: Point) -> bool:
     return bool(np.square((factors * (outputs - others)).sum(axis=-1)).sum() / 2 < 1)
 
 
-def _climb_from(problem: Problem, start: Point, n_steps: int) -> Point:
+def _climb_from(problem: Problem, start: Point, n_rounds: int) -> Point:
+    """Short descents place the learned values."""
     objective = _explorer(problem, start.log_scales)
-    return climb(Evidence(objective), objective.descend(start.theta, 200, 1e-4)[0], n_steps)
+    theta = objective.descend(start.theta, 200, 1e-4)[0]
+    return climb(Evidence(objective), theta, n_rounds, min(SHORT_ROUNDS, n_rounds), SAME_VALUE)
+
+
+def _settle(problem: Problem, point: Point, n_rounds: int) -> Point:
+    """One long descent reaches the mode, where the score can be trusted."""
+    return climb(Evidence(_explorer(problem, point.log_scales)), point.theta, 1, n_rounds, SAME_VALUE)
 
 
 def hop(
     problem: Problem,
     starts: list[Point],
     n_hops: int,
-    n_steps: int,
+    n_rounds: int,
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
@@ -102,21 +111,26 @@ def hop(
     """Basin hopping over the evidence. Returns the highest peaks in order, and how many climbs reached the first.
 
     The evidence jumps wherever a node dies, which no update foresees. So after a climb from each start, the best
-    peaks are shaken and climbed again, under priors that are narrower more often than wider.
+    peaks are shaken and climbed again, under priors that are narrower more often than wider. The better half of the
+    climbs go on to their modes, and each takes at most about `n_rounds` in all.
     """
     points, peaks, reached = starts, list[Point](), list[Point]()
+    n_at_once = min(max(n_hops // 3, 2), N_JOBS)
     while points:
-        tasks = [(problem, point, n_steps // 2 + 1 if reached else n_steps) for point in points]
-        reached += run_jobs(_climb_from, tasks, n_jobs, progress, "Learning the scales")
-        contenders, peaks = sorted(peaks + reached[-len(points) :], key=lambda point: -point.score), []
+        tasks = [(problem, point, n_rounds // (5 if reached else 3) + 1) for point in points]
+        climbed = sorted(run_jobs(_climb_from, tasks, n_jobs, progress, "Learning the scales"), key=lambda p: -p.score)
+        tasks = [(problem, point, 2 * n_rounds // 3 + 1) for point in climbed[: (len(climbed) + 1) // 2]]
+        settled = run_jobs(_settle, tasks, n_jobs, progress, "Descending to the modes")
+        reached += settled + climbed[len(settled) :]
+        contenders, peaks = sorted(peaks + settled, key=lambda point: -point.score), []
         for point in contenders:
             if len(peaks) < N_PEAKS and not any(same_peak(problem, peak, point) for peak in peaks):
                 peaks.append(point)
         points = [
             Point(
                 theta + 0.2 * random_start(problem, rng, 1.0),
-                log_scales + problem.of_priors * _shift(problem, rng, -0.2, 0.3),
+                log_scales + problem.of_priors * _shift(problem, rng, -0.3, 0.3),
             )
-            for theta, log_scales, _ in (peaks * N_JOBS)[: min(N_JOBS, len(starts) + n_hops - len(reached))]
+            for theta, log_scales, _ in (peaks * N_JOBS)[: min(n_at_once, len(starts) + n_hops - len(reached))]
         ]
     return peaks, sum(same_peak(problem, peaks[0], point) for point in reached)

@@ -8,13 +8,14 @@ from priorreg.training.ascent import Ascent, Point
 from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.linear import linear_mode, refine
-from priorreg.training.objective import DENSE_PARAMETERS, Objective
+from priorreg.training.objective import DENSE_PARAMETERS, SKETCH_RANK, Objective
 from priorreg.training.pooled import pooled_blocks, update_pooled
 
 #: Gradients between one look at the curvature and the next.
 ROUND_STEPS = 100
-#: The most rounds spent on the mode at each set of learned values that is tried.
-VISIT_ROUNDS = 3
+#: While a network's learned values are finished, each descent goes on until a round gains fewer nats than the first
+#: of these. They stand still once no logarithm moves by the second.
+VISIT_TOLERANCE, LEAST_MOVE = 1e-3, 0.03
 #: The rounding of absolute error, in noise sds, that a search passes through.
 ROUNDINGS = (1e-1, 1e-3, 1e-5, 1e-7)
 
@@ -26,16 +27,27 @@ def mode_depends_on_scales(problem: Problem) -> bool:
     return problem.learns_prior_scales or bool(problem.own_scale and not all_tied)
 
 
+def curvature_work(problem: Problem) -> float:
+    """What a network's curvature costs, as in `kernel.cost`. A large one is formed as a factor, and then solved."""
+    from priorreg.kernel.cost import gradient_work
+
+    size, n_outputs = problem.n_parameters, problem.design.sizes[-1]
+    if size <= DENSE_PARAMETERS:
+        return gradient_work(problem, single=True) * n_outputs * size / 3
+    rank = problem.n_rows * n_outputs
+    return 1e-9 * size * (10 * rank + 0.2 * min(rank, SKETCH_RANK) ** 2)
+
+
 def round_work(problem: Problem) -> float:
     """What a round of `_descend` costs, as in `kernel.cost`: its steps, its curvature and the interpreter's share."""
     from priorreg.kernel.cost import gradient_work
 
     size, work = problem.n_parameters, gradient_work(problem, single=True) + coupled_work(problem)
     if size > DENSE_PARAMETERS:
-        return 5 * ROUND_STEPS * work
+        return 5 * ROUND_STEPS * work + curvature_work(problem) / 2  # which only the learned values need
     return (
         max(ROUND_STEPS, size // 2) * (gradient_work(problem, single=True, whitened=True) + coupled_work(problem))
-        + work * size / 3
+        + curvature_work(problem)
         + 1e-3
     )
 
@@ -61,17 +73,25 @@ def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float
     return path
 
 
-def climb(evidence: Evidence, theta: Array, n_steps: int) -> Point:
-    """Alternate modes with steps of the learned values, until those stand still."""
+def climb(evidence: Evidence, theta: Array, n_rounds: int, visit_rounds: int = 1, tolerance: float = 1e-6) -> Point:
+    """Alternate descents with steps of the learned values, until those stand still or so many rounds are spent.
+
+    Each descent ends after `visit_rounds`, or once a round gains less than the tolerance. Short of a mode the evidence
+    is often tens of nats too high, so only the scores of descents that have ended by themselves can be compared.
+    """
     if pooled_blocks(evidence.problem):  # their update climbs no score that could be checked
-        for _ in range(n_steps):
+        for _ in range(n_rounds):
             if update_pooled(evidence, theta := linear_mode(evidence.objective, theta)) < 1e-4:
                 break
         return Point(theta, evidence.objective.log_scales, evidence.score)
-    ascent = Ascent(evidence, theta)
-    n_rounds, tolerance = (1, 1e-6) if evidence.problem.design.is_linear else (VISIT_ROUNDS, 0.01)
-    for _ in range(n_steps):
-        if ascent.step(_descend(evidence.objective, ascent.best.theta, n_rounds, tolerance)[-1]) < tolerance:
+    ascent, least_move = (
+        Ascent(evidence, theta, narrows=True),
+        tolerance if evidence.problem.design.is_linear else LEAST_MOVE,
+    )
+    while n_rounds > 0:
+        path = _descend(evidence.objective, ascent.best.theta, visit_rounds, tolerance)
+        n_rounds -= len(path)
+        if ascent.step(path[-1]) < least_move:
             break
     return ascent.finish()
 
@@ -81,8 +101,10 @@ def polish(evidence: Evidence, theta: Array, n_rounds: int) -> list[Array]:
     objective, problem, learns_first = evidence.objective, evidence.problem, mode_depends_on_scales(evidence.problem)
     linear = problem.design.is_linear
     objective.round_corners(0.01)
-    if learns_first:
-        theta = climb(evidence, theta, 300 if linear else n_rounds // 4 + 1).theta
+    if learns_first and linear:
+        theta = climb(evidence, theta, 300).theta
+    elif learns_first:
+        theta = climb(evidence, theta, n_rounds // 4 + 1, n_rounds // 4 + 1, VISIT_TOLERANCE).theta
     elif problem.own_scale and not problem.is_least_squares:
         # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(objective, theta, 1, 1e-6)[-1]

@@ -25,10 +25,10 @@ from priorreg.training.polish import mode_depends_on_scales, polish, round_work
 from priorreg.training.starts import plain_start
 
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
-BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 2.5, 40.0
+BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 6.0, 40.0
 MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 400
-#: Where the finish cannot afford this many rounds, full batches may not arrive, so mini-batches go first.
-ENOUGH_ROUNDS = 150
+#: The most rounds of one climb of the evidence. It typically takes a third of them.
+CLIMB_ROUNDS = 44
 #: Peaks of the evidence that score within this many nats of the best are its rivals.
 NEAR_TIE = 3.0
 
@@ -81,10 +81,10 @@ def find_mode(
         affordable = budget * FINISH_WORK / a_round  # rounds. On a large table, the search takes no more than this too.
         # Under varying noise the highest density is a spike on one row, so there too basins are ranked by their mass.
         if mode_depends_on_scales(problem) or problem.likelihood.has_spikes:
-            n_starts = starts or max(2, int(budget * min(HOP_WORK / (8 * a_round), MOST_CLIMBS)))
-            n_fresh, n_steps = max(min(n_starts, 4), n_starts // 3), int(min(affordable / 8 + 1, 5))
+            n_starts = starts or max(2, int(budget * min(HOP_WORK / (CLIMB_ROUNDS / 3 * a_round), MOST_CLIMBS)))
+            n_fresh, n_each = max(min(n_starts, 4), n_starts // 3), int(min(affordable / 3, CLIMB_ROUNDS))
             rng = np.random.default_rng(seed)
-            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, n_steps, rng, n_jobs, progress)
+            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, n_each, rng, n_jobs, progress)
             peaks = [peak for peak in peaks if peak.score >= peaks[0].score - NEAR_TIE]
         else:
             n_starts = starts or int(np.clip(budget * RACE_WORK / (600 * work), 4, budget * MOST_STARTS + 4))
