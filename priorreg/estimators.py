@@ -61,7 +61,7 @@ class _PriorEstimator(BaseEstimator):
         function: Any = None,
         prior: Any = None,
         method: str = "posterior",
-        chains: int = 4,
+        chains: int | None = None,
         draws: int | None = None,
         budget: float = 1.0,
         n_jobs: int | None = None,

@@ -36,7 +36,7 @@ def add_fitting_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 
     add = parser.add_argument_group("computing").add_argument
     add("--seed", type=int, metavar="N", help="repeats a result exactly (default: a fresh one, which is recorded)")
-    add("--chains", type=int, metavar="N", help="how many chains (default: 4)")
+    add("--chains", type=int, metavar="N", help="how many chains (default: 4, and more where they settle apart)")
     add("--draws", type=int, metavar="N", help="for each chain (default: until settled, or the budget ends)")
     add("--budget", type=float, metavar="X", help="a multiple of the default amount of work")
     add("--n-jobs", type=int, metavar="N", help="cores to use (default: all); it never changes the result")

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from priorreg.checks import choice, function_or_none, seed_or_fresh
@@ -18,14 +19,15 @@ from priorreg.comparison.residuals import find_misfits
 from priorreg.comparison.result import Comparison
 from priorreg.comparison.screening import MOST_JUDGED, sampled, wild_rows
 from priorreg.comparison.trials import SCREENING_DRAWS, Pairing
-from priorreg.comparison.verdict import Pool, allowing_for_size, choose_tolerance, for_final_fit
+from priorreg.comparison.verdict import Measured, Pool, allowing_for_size, choose_tolerance, for_final_fit
 from priorreg.data import Dataset
 from priorreg.data.splits import GroupedTable, HeldOut
 from priorreg.jobs import Progress, child_seed, one_blas_thread
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
+from priorreg.results.posterior import Posterior
 from priorreg.sampling.rounds import Settings
-from priorreg.sampling.sample import draw_posterior
+from priorreg.sampling.sample import draw_posterior, has_enough
 from priorreg.training.assess import check_same_rows
 from priorreg.training.objective import Objective
 from priorreg.training.rules import FITTERS
@@ -98,10 +100,18 @@ def _on_folds(
 ) -> dict[str, Any]:
     """As `_on_test_rows`."""
     settings, found, own = pairing.settings, dict[str, Any](), None
-    posterior = draw_posterior(problem, settings, seed, progress)
+    table = HeldOut(rows.data, rows.places, rows.groups)
+
+    @lru_cache(1)
+    def own_gaps(posterior: Posterior) -> Measured:
+        return measure(fit, thinned(posterior, SCREENING_DRAWS), table, settings.n_jobs)
+
+    def enough(posterior: Posterior) -> bool:
+        return has_enough(posterior) or pairing.can_cut_short(posterior, lambda: own_gaps(posterior))
+
+    posterior = draw_posterior(problem, settings, seed, progress, enough)
     if (given or not problem.design.is_linear) and posterior.diagnostics.status != "failed":
-        table, few = HeldOut(rows.data, rows.places, rows.groups), thinned(posterior, SCREENING_DRAWS)
-        own = measure(fit, few, table, settings.n_jobs)
+        own, few = own_gaps(posterior), thinned(posterior, SCREENING_DRAWS)
         final = Pool([measure(given, few, table, settings.n_jobs) if given else own])
         found["given_gap"] = final.gap if given else None
     workers = 1 if settings.backend == "pymc" or not problem.closed_form else settings.n_jobs
@@ -139,7 +149,7 @@ def compare(
     seed: int | None = None,
     backend: str = "auto",
     fitter: str | Callable[..., MapFit] = "search",
-    chains: int = 4,
+    chains: int | None = None,
     draws: int | None = None,
     tune: int | None = None,
     target_accept: float | None = None,
@@ -164,7 +174,9 @@ def compare(
             fitter(model, rows, seed=seed), where the `Dataset` stands for X and y, so
             `functools.partial(train, ...)` gives full control.
         drop_missing: Leave out training and test rows with missing values, which are otherwise an error.
-        backend, chains, draws, tune, target_accept, budget, n_jobs, progress: As for `sample_posterior`.
+        budget: A multiple of the default amount of work. Up to 1, a network's chains stop as soon as they have arrived
+            and the verdict is settled; above, they go on towards convergence.
+        backend, chains, draws, tune, target_accept, n_jobs, progress: As for `sample_posterior`.
     """
     names = "folds groups tolerance backend fitter chains draws tune target_accept budget drop_missing"
     options = changed_options(compare, locals(), names)
@@ -178,6 +190,8 @@ def compare(
     own_groups = None if test is not None and isinstance(X, Dataset) else groups  # a Dataset has no such column
     rows = read_rows(model, X, y, own_groups, drop_missing, sample_weight, given.design.columns.names if given else ())
     data, problem, seed = rows.data, Problem(model, rows.data), seed_or_fresh(seed)
+    may_stop_early = draws is None and settings.budget <= 1 and not problem.design.is_linear
+    settings = dataclasses.replace(settings, opens_briefly=may_stop_early)
     model, pairing = problem.model, Pairing(settings, fitter, choose_tolerance(tolerance, problem))
     if given is not None:
         check_same_rows(problem, given)

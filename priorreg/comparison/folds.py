@@ -12,20 +12,23 @@ from priorreg.comparison.evaluate import Candidate, check_splits, evaluate
 from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Trial
 from priorreg.comparison.screening import MOST_JUDGED, find_suspects, sampled
-from priorreg.comparison.trials import Pairing
+from priorreg.comparison.trials import SMALL_TABLE, Pairing
 from priorreg.comparison.verdict import Pool, allowing_for_size, side_of
 from priorreg.data.splits import GroupedTable, Split
 from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
 from priorreg.sampling.exact import is_exact
 from priorreg.sampling.rounds import Settings
+from priorreg.training.polish import round_work
 
 AUTO_FOLDS = 10
 #: With so many rows for each parameter, a linear posterior is nearly Gaussian and hardly feels the loss of a fold. If
 #: it needs a sampler, it then gets only so many folds, with `FEW_CHAINS` in each.
 FOLDS_FOR_ROWS, FEW_CHAINS = {30: 5, 300: 3}, 2
-#: Up to this many rows, a network runs every automatic fold. Above, it runs enough to judge this many rows or groups.
-SMALL_TABLE, ENOUGH_UNITS = 300, 200
+#: On a small table, a network runs every automatic fold. Above, it runs enough to judge this many rows or groups.
+ENOUGH_UNITS = 200
+#: Where a round of its mode search takes more work than this, it must run no more than so many.
+DEAR_ROUND, DEAR_FOLDS = 0.5, 3
 #: The share of one posterior's budget that the automatic folds have between them, and that one may have.
 FOLDS_BUDGET, FOLD_BUDGET = 0.7, 0.5
 
@@ -69,6 +72,8 @@ class Folds:
         elif automatic and n_rows > SMALL_TABLE:
             n_units = n_rows if rows.groups is None else rows.groups.max() + 1
             n_needed = math.ceil(len(splits) * min(1, ENOUGH_UNITS / n_units))
+        if automatic and not linear and round_work(problem) > DEAR_ROUND:
+            n_needed = min(n_needed, DEAR_FOLDS)
         return cls(splits, held, min(n_needed, len(splits)), automatic, training_share(splits, folds), chains)
 
     def run(

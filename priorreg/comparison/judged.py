@@ -16,6 +16,7 @@ from priorreg.results.diagnostics import Diagnostics
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
+from priorreg.sampling.arrival import has_arrived
 
 #: The level of the intervals whose coverage is reported.
 LEVEL = 0.9
@@ -128,6 +129,7 @@ def with_doubts(
         exposure=design.exposure(test.rows),
         rival_gaps=tuple(float(np.average(rows, weights=measured.weights)) for rows in rivals),
         unseen={name: n for name, n in zip(training.columns.names, n_moved.tolist(), strict=True) if n},
+        has_arrived=has_arrived(posterior.diagnostics),
     )
 
 

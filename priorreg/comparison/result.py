@@ -27,6 +27,7 @@ from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported, findings_of
 from priorreg.results.summary import INTERCEPT, effects, summarise
+from priorreg.sampling.arrival import has_arrived
 
 #: Rows dominate when this many or fewer, and no more than this share of those judged, carry half of the gap.
 FEW_ROWS, FEW_SHARE = 5, 0.05
@@ -103,6 +104,16 @@ class Comparison(Reported):
         return self.pool.gap.error
 
     @property
+    def gap_around_fit(self) -> float:
+        """The part of `gap` that is uncertainty around the point fit: all that a chain started there comes upon."""
+        return self.gap if self.pool.local_gap is None else self.pool.local_gap
+
+    @property
+    def gap_from_other_fits(self) -> float:
+        """The rest, from fits that explain the data about as well but that such a chain does not reach."""
+        return self.gap - self.gap_around_fit
+
+    @property
     def shift(self) -> float:
         """How far the mean moves (rms, in predictive sds), or the rms change in class probability."""
         return float(np.sqrt(self.pool.over_rows.mean(np.square(join([trial.gaps.shifts for trial in self.trials])))))
@@ -126,7 +137,8 @@ class Comparison(Reported):
     @cached_property
     def _decision(self) -> tuple[str, str]:
         converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
-        verdict, reason = decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, self.n_folds > 0)
+        on_folds, arrived = self.n_folds > 0, has_arrived(self.posterior.diagnostics)
+        verdict, reason = decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, on_folds, arrived)
         return verdict, "wild_rows" if reason == "near_tolerance" and self.wild_rows is not None else reason
 
     @property
@@ -137,7 +149,7 @@ class Comparison(Reported):
     @property
     def reason(self) -> str:
         """Why it is undecided: "near_tolerance", "wide_error", "rival_fits", "unseen_values", "wild_rows",
-        "chains_disagree", "map_unconverged" or "posterior_failed". Otherwise it is empty.
+        "chains_disagree", "not_arrived", "map_unconverged" or "posterior_failed". Otherwise it is empty.
         """
         return self._decision[1]
 
@@ -195,7 +207,7 @@ class Comparison(Reported):
         """ "posterior", "map" or "undecided"; None without held-out targets."""
         if (gain := self.log_score_gain) is None:
             return None
-        side = 0 if self.has_failed else self._clear_side(gain)
+        side = 0 if self.has_failed or self.reason == "not_arrived" else self._clear_side(gain)
         if side > 0 and self.recalibrated and self._clear_side(self.recalibrated[1]) <= 0:
             side = 0
         return ("undecided", "posterior", "map")[side]
@@ -333,6 +345,7 @@ class Comparison(Reported):
         """Everything that the verdict rests on, ready for `json.dumps`."""
         fit, posterior = self.map_fit, self.posterior
         headline = "verdict reason better gap gap_error tolerance shift width_ratio scores n_folds seed versions"
+        headline += " gap_around_fit gap_from_other_fits"
         headline += (
             " bounds scores_conflict held_out id_columns serial_correlation unjudged_classes new_levels conclusions"
         )

@@ -1,5 +1,6 @@
 """Making a pair of fits, and judging it on held-out rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,22 +12,31 @@ from priorreg.comparison.estimates import MARGIN
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import Predictions, Trial, measure, thinned, with_doubts
 from priorreg.comparison.scores import score_error
-from priorreg.comparison.verdict import Measured, Pool
+from priorreg.comparison.verdict import Measured, Pool, side_of
 from priorreg.data.splits import HeldOut, Split, at_most
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.rounds import Settings
-from priorreg.sampling.sample import draw_posterior, has_enough
+from priorreg.sampling.arrival import has_arrived
+from priorreg.sampling.diagnostics import APART_R_HAT
+from priorreg.sampling.rounds import FIRST_CHAINS, Settings
+from priorreg.sampling.sample import draw_near, draw_posterior, has_enough
 from priorreg.training.descent import descend_problem
+from priorreg.training.polish import round_work
 from priorreg.training.search import find_mode
 
 #: A linear model's fold is first judged with this many draws times rows, but with no fewer than `FEW_DRAWS`.
 FOLD_CELLS, FEW_DRAWS = 80_000, 96
 #: A gap on training rows is measured with about this many draws, and in a fold on at most this many rows.
 SCREENING_DRAWS, SCREENING_ROWS = 400, 1000
+#: On up to this many rows, a network is cheap to fit.
+SMALL_TABLE = 300
+#: A gap is settled once its Monte Carlo error is below this share of it.
+SETTLED_SHARE = 0.25
+#: A mode search gets at least the default budget if one of its rounds takes no more work than this.
+CHEAP_ROUND = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,9 @@ class Pairing:
 
     def point_fit(self, problem: Problem, seed: int, progress: Progress | None, start: Array | None = None) -> MapFit:
         if self.fitter == "search":
-            budget = max(self.settings.budget, 1.0)
+            # A mode that is cheap is always worth finishing, since there is no verdict without one.
+            least = 1.0 if problem.design.is_linear else min(CHEAP_ROUND / round_work(problem), 1.0)
+            budget = max(self.settings.budget, least)
             return find_mode(problem, seed, start=start, budget=budget, n_jobs=self.settings.n_jobs, progress=progress)
         if callable(self.fitter):
             if not isinstance(fit := self.fitter(problem.model, problem.data, seed=seed), MapFit):
@@ -52,6 +64,30 @@ class Pairing:
         gap = Pool([measured]).gap
         clear = abs(gap.value - self.tolerance) > 2 * MARGIN * gap.error
         return clear or measured.gaps.error < max(gap.error / 3, self.tolerance / 100)
+
+    def can_cut_short(self, posterior: Posterior, measure: Callable[[], Measured]) -> bool:
+        """Whether chains that have not converged already give a verdict that more work would not change.
+
+        They go on where that may soon make them converge: on a small table, unless they have settled apart.
+        """
+        found = posterior.diagnostics
+        is_far = posterior.n_rows > SMALL_TABLE or (found.r_hat or 1) > APART_R_HAT
+        if not (self.settings.opens_briefly and is_far and found.status == "approximate" and has_arrived(found)):
+            return False
+        pool = Pool([measure()])
+        side = side_of(pool.bounds, self.tolerance)
+        is_precise = pool.error_from_draws < max(SETTLED_SHARE * pool.gap.value, self.tolerance / 10)
+        return bool(side) and is_precise and not pool.chains_cross(side, self.tolerance)
+
+    def _local_gap(self, problem: Problem, fit: MapFit, posterior: Posterior, test: HeldOut, seed: int) -> float | None:
+        """From a chain as long as the others, where those may be held in different fits of a network."""
+        is_apart = posterior.diagnostics.status == "approximate" and not problem.design.is_linear
+        if not is_apart or posterior.route != "kernel" or fit.learned.keys() != posterior.learned.keys():
+            return None
+        local = draw_near(problem, fit, posterior.work / max(posterior.n_chains, FIRST_CHAINS), child_seed(seed, 0, 0))
+        if local.diagnostics.status == "failed":
+            return None
+        return Pool([measure(fit, thinned(local, SCREENING_DRAWS), test, self.settings.n_jobs)]).gap.value
 
     def trial(
         self, problem: Problem, fit: MapFit, test: HeldOut, seed: int, is_fold: bool, progress: Progress | None = None
@@ -73,12 +109,15 @@ class Pairing:
 
         def enough(posterior: Posterior) -> bool:
             converged = posterior.diagnostics.status == "converged" if is_fold else has_enough(posterior)
-            return converged and self._is_settled(judge(posterior)[1])
+            if converged:
+                return self._is_settled(judge(posterior)[1])
+            return self.can_cut_short(posterior, lambda: judge(posterior)[1])
 
         posterior = draw_posterior(problem, self.settings, seed, progress, enough)
         with np.errstate(invalid="ignore" if posterior.diagnostics.status == "failed" else "warn"):
             used, measured = judge(posterior)
             ours = Predictions.of(used, rows, test.labelled)
+            measured = replace(measured, local_gap=self._local_gap(problem, fit, posterior, test, seed))
             return Trial(
                 **vars(with_doubts(measured, fit, used, problem.data, test, n_jobs)),
                 labels=rows.row_labels,

@@ -44,6 +44,8 @@ class Measured:
     Attributes:
         rival_gaps: The mean gap of each point fit that is nearly tied with this one.
         unseen: For each column that was constant in training and moves here, on how many rows it does.
+        has_arrived: Whether every chain reached the posterior.
+        local_gap: The mean gap from a chain that was started at the point fit, where the others did not converge.
     """
 
     gaps: Gaps
@@ -51,6 +53,8 @@ class Measured:
     units: Array | None = None
     rival_gaps: tuple[float, ...] = ()
     unseen: dict[str, int] = field(default_factory=dict)
+    has_arrived: bool = True
+    local_gap: float | None = None
 
     @property
     def row_weights(self) -> Array:
@@ -94,6 +98,15 @@ class Pool:
         error = math.hypot(self._error(self.rows, self.error_from_draws), *rivals)
         return Estimate(max(float(self.over_rows.mean(self.rows)), 0.0), error)
 
+    @property
+    def local_gap(self) -> float | None:
+        """The part of `gap` that a chain finds around the point fit, or None if no part's chains were kept apart."""
+        if all(part.local_gap is None for part in self.parts):
+            return None
+        pairs = zip(self.parts, self._choices, strict=True)
+        local = [gaps[0] if part.local_gap is None else part.local_gap for part, gaps in pairs]
+        return float(np.clip(self.shares @ local, 0, self.gap.value))
+
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """On the mean of a skewed quantity that is never negative.
@@ -121,7 +134,9 @@ class Pool:
         )
 
     def chains_cross(self, side: int, tolerance: float) -> bool:
-        chains = np.array([part.gaps.chains for part in self.parts])
+        """Whether one chain from each part would. A part with fewer chains than another repeats its own."""
+        n_chains = max(len(part.gaps.chains) for part in self.parts)
+        chains = np.array([np.resize(part.gaps.chains, n_chains) for part in self.parts])
         # Chains' gaps are plain means over rows, so they are moved as weighting moves the pooled gap.
         moves = [gaps[0] - part.gaps.rows.mean() for gaps, part in zip(self._choices, self.parts, strict=True)]
         return bool((np.sign(self.shares @ (chains + np.c_[moves]) - tolerance) != side).any())
@@ -138,11 +153,22 @@ def side_of(bounds: tuple[float, float], tolerance: float) -> int:
 
 
 def decide(
-    pool: Pool, bounds: tuple[float, float], statuses: Sequence[str], converged: bool, tolerance: float, on_folds: bool
+    pool: Pool,
+    bounds: tuple[float, float],
+    statuses: Sequence[str],
+    converged: bool,
+    tolerance: float,
+    on_folds: bool,
+    has_arrived: bool = True,
 ) -> tuple[str, str]:
-    """The verdict and, if it is "undecided", a code for the reason. `bounds` are those of the fit that is judged."""
+    """The verdict and, if it is "undecided", a code for the reason.
+
+    `bounds` are those of the fit that is judged, and `has_arrived` is said of its posterior.
+    """
     if "failed" in statuses:
         return "undecided", "posterior_failed"
+    if not (has_arrived and all(part.has_arrived for part in pool.parts)):
+        return "undecided", "not_arrived"
     if not converged:
         return "undecided", "map_unconverged"
     side = side_of(bounds, tolerance)

@@ -52,6 +52,10 @@ REASONS = {
         "The chains have not converged, and their own gaps fall on both sides of the tolerance.",
         advise("Raise {}, or try a smaller network or a narrower prior.", BUDGET),
     ),
+    "not_arrived": (
+        "Some chains had not reached the posterior, so their draws are no evidence about the gap.",
+        advise("Raise {}, or try a smaller network.", BUDGET),
+    ),
     "map_unconverged": (
         "A penalised fit stopped short of a mode, so the gap may only reflect unfinished training.",
         advise(
@@ -106,7 +110,11 @@ def _gap(result: Comparison) -> str:
     if result.given_matters:
         return f"{reach} nats a row, {against}. {meaning} your weights. For the mode it is {with_error(gap)}."
     could = f" It could be from {reach}." * (not side or side != gap.side_of(result.tolerance))
-    return f"{with_error(gap)} nats a row, {against}. {meaning} the penalised fit.{could}"
+    split = (
+        f" Of the gap, {number(result.gap_around_fit, 2)} is uncertainty around that fit, and "
+        f"{number(result.gap_from_other_fits, 2)} comes from other fits that explain the data about as well."
+    ) * (result.pool.local_gap is not None and result.verdict == "differ")
+    return f"{with_error(gap)} nats a row, {against}. {meaning} the penalised fit.{could}{split}"
 
 
 def _change(result: Comparison) -> str:
@@ -134,6 +142,8 @@ def _change(result: Comparison) -> str:
 
 def _log_score_lead(result: Comparison, gain: Estimate) -> str:
     lead = with_error(Estimate(abs(gain.value), gain.error))
+    if result.reason == "not_arrived":
+        return "Not known until the chains have reached the posterior."
     if result.better != "undecided":
         winner = POSTERIOR if result.better == "posterior" else MODE
         return f"The {winner.lower()}. Its held-out log score is higher by {lead} nats a row."

@@ -8,18 +8,17 @@ from priorreg.arrays import Array
 from priorreg.kernel.cost import gradient_work
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.sampling.parametrise import prior_sds
 from priorreg.training.basins import explore
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
-from priorreg.training.polish import climb
+from priorreg.training.polish import climb, curvature_work
 from priorreg.training.starts import plain_start, random_start, start_width
 
 #: A network's chain begins at the best of up to this many short descents, if this much work allows.
 MOST_DESCENTS, DESCENT_WORK = 8, 0.03
-#: On a long table, this share of a chain's budget goes to mini-batch descent.
-BATCH_SHARE = 0.3
+#: At most this share of a chain's budget goes to its start.
+START_SHARE = 0.3
 
 
 class Start(NamedTuple):
@@ -47,12 +46,16 @@ def linear_centre(problem: Problem) -> tuple[Objective, Array]:
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
     if batches_pay(problem):
-        return Start(*descend_in_batches(problem, rng, BATCH_SHARE * budget))
+        return Start(*descend_in_batches(problem, rng, START_SHARE * budget))
     each = gradient_work(problem, single=True)
     n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
+    update_work = 200 * each + curvature_work(problem)
+    n_updates = int(np.clip(START_SHARE * budget / update_work, 1, 3))
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
-    theta, log_scales, _ = max((explore(problem, theta, 3, 200) for theta in starts), key=lambda found: found[2])
-    return Start(theta, log_scales, 0.0)
+    theta, log_scales, _ = max(
+        (explore(problem, theta, n_updates, 200) for theta in starts), key=lambda found: found[2]
+    )
+    return Start(theta, log_scales, n_descents * n_updates * update_work)
 
 
 def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
@@ -73,5 +76,4 @@ def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: 
 def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
     """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
     descend = _mean_first if problem.likelihood.has_spikes else _descended
-    theta, log_scales, work = descend(problem, rng, chain, budget)
-    return Start(inside(problem, theta, 0.01 * prior_sds(problem, log_scales)), log_scales, work)
+    return descend(problem, rng, chain, budget)

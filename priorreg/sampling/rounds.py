@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,11 @@ LEVEL_VALUES = 25_000_000
 #: A network begins with this many chains and this share of the budget, leaving the rest for more or longer ones.
 #: Its learned scales settle slowly, so that share never leaves a chain fewer steps than the last of these.
 FIRST_CHAINS, FIRST_SHARE, SETTLING_STEPS = 4, 0.25, 50_000
+#: Where a caller may need no more, an opening round with this share of the budget comes before the first.
+OPENING_SHARE = 0.08
+#: Chains that are further apart than this R-hat get all of the budget only on a table with so many rows, and else a
+#: share in proportion, down to the last of these. On fewer rows their error is small beside the table's own.
+NEAR_R_HAT, AMPLE_ROWS, LEAST_SHARE = 1.05, 500, 0.4
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
@@ -51,6 +56,7 @@ class Settings:
     max_depth: int | None = None
     n_jobs: int | None = -1
     adds_chains: bool = False
+    opens_briefly: bool = False
 
     def __post_init__(self) -> None:
         if self.chains is None:
@@ -104,6 +110,13 @@ class Schedule:
         n_kept = self.settings.draws or MOST_KEPT * self.settings.chains // len(pool.parameters)
         return -(-pool.n_draws // n_kept)
 
+    def opening(self, step_work: float) -> Round | None:
+        """A short round to try before the first, if the settings allow one and the first would cost much more."""
+        if not self.settings.opens_briefly or SETTLING_STEPS * step_work < FIRST_SHARE * DEFAULT_WORK:
+            return None
+        brief = replace(self.settings, budget=OPENING_SHARE * self.settings.budget, adds_chains=False)
+        return Schedule(self.sampler, brief).first(step_work, 0.0)._replace(label="Sampling briefly")
+
     def first(self, step_work: float, start_work: float) -> Round:
         """A round that stays within the budget even if every trajectory is full length. Work is that of all chains."""
         problem, settings = self.sampler.problem, self.settings
@@ -137,8 +150,11 @@ class Schedule:
         if self.sampler.independent:
             return None
         settings, found, (n_chains, n_kept, _) = self.settings, now.posterior.diagnostics, now.pool.parameters.shape
+        problem = self.sampler.problem
         each = now.last.work / len(now.last.parameters) / (run.tune + run.draws)  # for one iteration of one chain
-        left, room = self.budget - now.posterior.work * DEFAULT_WORK, self.most_draws - n_chains * n_kept
+        is_far = settings.adds_chains and (found.r_hat or 1) > NEAR_R_HAT and not now.is_climbing
+        share = np.clip(problem.n_rows / AMPLE_ROWS, LEAST_SHARE, 1) if is_far and not problem.design.is_linear else 1
+        left, room = share * self.budget - now.posterior.work * DEFAULT_WORK, self.most_draws - n_chains * n_kept
         again = run._replace(tune=settings.tune or min(run.tune, SHORT_TUNE), draws=n_kept)
         n_repeats = left / (n_chains * each * (again.tune + n_kept))
         more = min(left / (n_chains * each) - again.tune, room / n_chains)

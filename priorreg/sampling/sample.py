@@ -15,6 +15,7 @@ from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import without_anchored
 from priorreg.progress import shown
 from priorreg.results.fitted import outputs_of
+from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.arrival import Arrival
 from priorreg.sampling.diagnostics import diagnose
@@ -98,7 +99,13 @@ def _judged(schedule: Schedule, last: Batch, pool: Batch, work: float) -> Standi
 def _follow_schedule(sampler: Sampler, settings: Settings, enough: Callable[[Posterior], bool]) -> Posterior:
     schedule, chain_budget = Schedule(sampler, settings), settings.budget * DEFAULT_WORK / settings.chains
     chains, spent = sampler.start(range(settings.chains), chain_budget)
-    start_work, todo = spent / settings.chains, schedule.first(sum(map(sampler.step_work, chains)), spent)
+    start_work, step_work = spent / settings.chains, sum(map(sampler.step_work, chains))
+    if opening := schedule.opening(step_work):
+        last, chains = sampler.advance(chains, opening.run, opening.label)
+        spent += last.work
+        if enough(posterior := _judged(schedule, last, last, spent).posterior):
+            return posterior
+    todo = schedule.first(step_work, spent)
     last, chains = sampler.advance(chains, todo.run, todo.label)
     pool = last
     while True:
@@ -136,6 +143,15 @@ def draw_posterior(
                 except Unavailable as error:
                     warnings.warn(f"{error}, so sampling goes through PyMC, which is slower.", stacklevel=3)
     raise AssertionError("PyMC suits every problem")
+
+
+def draw_near(problem: Problem, fit: MapFit, budget: float, seed: int) -> Posterior:
+    """One chain of a network that starts at a point fit."""
+    from priorreg.sampling.kernel_route import LocalSampler
+
+    sampler = LocalSampler(problem, seed, 1, None, fit=fit)
+    with one_blas_thread():
+        return _follow_schedule(sampler, Settings(1, budget=budget), lambda _: True)
 
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:

@@ -99,7 +99,7 @@ def compare_priors(
     tolerance: float | None = None,
     seed: int | None = None,
     starts: int | None = None,
-    chains: int = 4,
+    chains: int | None = None,
     draws: int | None = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,

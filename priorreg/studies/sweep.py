@@ -191,7 +191,7 @@ def sweep(
     posterior: bool = True,
     seed: int | None = None,
     starts: int | None = None,
-    chains: int = 4,
+    chains: int | None = None,
     draws: int | None = None,
     budget: float = 1.0,
     n_jobs: int | None = -1,

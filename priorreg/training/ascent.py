@@ -14,7 +14,6 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.training.evidence import Evidence
 
-
 #: How far the logarithms of a network's prior scales first move when all are narrowed, and the least that is tried.
 NARROWING, LEAST_NARROWING = 0.5, 0.1
 

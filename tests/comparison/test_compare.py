@@ -142,6 +142,38 @@ def test_the_verdict_follows_its_rules(parts, status, converged, wanted):
     assert decide(parts, parts.bounds, [status], converged, 0.02, False) == wanted
 
 
+def test_the_verdict_never_rests_on_chains_that_have_not_arrived():
+    parts = gaps(0.5)
+    behind = Pool([*parts.parts, dataclasses.replace(parts.parts[0], has_arrived=False)])
+    assert decide(behind, behind.bounds, ["approximate"], True, 0.02, True) == ("undecided", "not_arrived")
+    assert decide(parts, parts.bounds, ["approximate"], True, 0.02, True, False) == ("undecided", "not_arrived")
+
+
+@pytest.mark.parametrize(("last", "crosses"), [(0.015, False), (0.05, True)])
+def test_folds_may_have_different_numbers_of_chains(last, crosses):
+    pool = Pool([*gaps(0.01).parts, *gaps(0.01, [0.01] * 6 + [last]).parts])
+    assert pool.chains_cross(-1, 0.02) == crosses
+
+
+def test_the_local_gap_is_a_mean_over_folds_in_which_a_converged_one_counts_whole():
+    (part,) = gaps(0.4).parts
+    assert Pool([part]).local_gap is None
+    assert Pool([part, dataclasses.replace(part, local_gap=0.1)]).local_gap == pytest.approx(0.25)
+
+
+def test_a_clear_verdict_on_a_network_stops_early_and_is_not_called_converged():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 10))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=1500)
+    result = pr.compare(pr.Model(), X[:1000], y[:1000], test=(X[1000:], y[1000:]), seed=0)
+    assert (result.verdict, result.posterior.diagnostics.status) == ("differ", "approximate")
+    assert result.posterior.work < 0.15
+    assert result.scores["posterior"]["log_score"].value > stats.norm(0, 0.3).logpdf(0.3) - 0.15
+    assert 0 < result.gap_around_fit <= result.gap
+    assert result.gap_around_fit + result.gap_from_other_fits == pytest.approx(result.gap)
+    assert "comes from other fits" in " ".join(str(result).split())
+
+
 def test_an_unconverged_point_fit_leaves_the_verdict_undecided():
     result = pr.compare(linear(pr.L2(1)), *table(), folds=2, seed=0, fitter=functools.partial(pr.train, steps=2))
     assert (result.verdict, result.reason) == ("undecided", "map_unconverged")

@@ -81,6 +81,7 @@ def test_each_reason_for_no_verdict_has_its_own_next_step(ridge, failed):
         "near_tolerance": (dataclasses.replace(ridge, tolerance=ridge.gap), "within the range", "`test` rows"),
         "map_unconverged": (with_trials(ridge, map_converged=False), "short of a mode", "Train for longer"),
         "posterior_failed": (failed, "Sampling failed", "Do not use these draws"),
+        "not_arrived": (with_trials(ridge, has_arrived=False), "had not reached the posterior", "Raise `budget`"),
         "chains_disagree": (
             with_trials(dataclasses.replace(ridge, tolerance=5.0), diagnostics=rough, gaps=split),
             "both sides",

@@ -38,7 +38,7 @@ RESULT_RECORDS = {
     "trial": Record(
         Trial,
         "labels features y gaps map_predictions posterior_predictions map_converged diagnostics work weights units "
-        "rival_gaps unseen baseline score_error training_gap new_levels exposure",
+        "rival_gaps unseen baseline score_error training_gap new_levels exposure has_arrived local_gap",
     ),
     "sensitivity": Record(Sensitivity, "method terms effects score_changes"),
     "misfit": Record(Misfit, "kind observed expected"),
