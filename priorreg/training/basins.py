@@ -129,7 +129,7 @@ def hop(
         points = [
             Point(
                 theta + 0.2 * random_start(problem, rng, 1.0),
-                log_scales + problem.of_priors * _shift(problem, rng, -0.3, 0.3),
+                log_scales + problem.of_priors * _shift(problem, rng, -0.2, 0.3),
             )
             for theta, log_scales, _ in (peaks * N_JOBS)[: min(n_at_once, len(starts) + n_hops - len(reached))]
         ]
