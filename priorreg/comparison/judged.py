@@ -8,7 +8,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.comparison.gap import measure_gaps
-from priorreg.comparison.verdict import Measured
+from priorreg.comparison.verdict import Measured, has_arrived
 from priorreg.data import Dataset
 from priorreg.data.splits import HeldOut
 from priorreg.functions import dense_part
@@ -16,7 +16,6 @@ from priorreg.results.diagnostics import Diagnostics
 from priorreg.results.fitted import Fitted
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.arrival import has_arrived
 
 #: The level of the intervals whose coverage is reported.
 LEVEL = 0.9

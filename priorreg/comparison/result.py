@@ -16,7 +16,7 @@ from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
 from priorreg.comparison.residuals import Misfit
 from priorreg.comparison.scores import row_scores, with_held_out_noise
 from priorreg.comparison.sensitivity import FACTORS, Sensitivity
-from priorreg.comparison.verdict import Pool, decide
+from priorreg.comparison.verdict import Pool, decide, has_arrived
 from priorreg.data import Dataset
 from priorreg.errors import InputError
 from priorreg.model.model import Model
@@ -27,7 +27,6 @@ from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.results.shown import Reported, findings_of
 from priorreg.results.summary import INTERCEPT, effects, summarise
-from priorreg.sampling.arrival import has_arrived
 
 #: Rows dominate when this many or fewer, and no more than this share of those judged, carry half of the gap.
 FEW_ROWS, FEW_SHARE = 5, 0.05

@@ -12,14 +12,13 @@ from priorreg.comparison.estimates import MARGIN
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import Predictions, Trial, measure, thinned, with_doubts
 from priorreg.comparison.scores import score_error
-from priorreg.comparison.verdict import Measured, Pool, side_of
+from priorreg.comparison.verdict import Measured, Pool, has_arrived, side_of
 from priorreg.data.splits import HeldOut, Split, at_most
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
-from priorreg.sampling.arrival import has_arrived
 from priorreg.sampling.diagnostics import APART_R_HAT
 from priorreg.sampling.rounds import FIRST_CHAINS, Settings
 from priorreg.sampling.sample import draw_near, draw_posterior, has_enough

@@ -12,6 +12,7 @@ from priorreg.checks import positive
 from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.model.problem import Problem
+from priorreg.results.diagnostics import Diagnostics
 
 #: The default tolerance for an outcome that is at least as uncertain as a fair coin.
 TOLERANCE = 0.02
@@ -147,6 +148,10 @@ class Pool:
         return sum(sum(part.unseen.values()) for part in self.parts) / len(self.rows)
 
 
+def has_arrived(diagnostics: Diagnostics) -> bool:
+    return not any(finding.code == "not_arrived" for finding in diagnostics.findings)
+
+
 def side_of(bounds: tuple[float, float], tolerance: float) -> int:
     """1 if the gap is clearly above the tolerance, -1 if it is clearly below, else 0."""
     return (bounds[0] > tolerance) - (bounds[1] < tolerance)
@@ -159,15 +164,15 @@ def decide(
     converged: bool,
     tolerance: float,
     on_folds: bool,
-    has_arrived: bool = True,
+    arrived: bool = True,
 ) -> tuple[str, str]:
     """The verdict and, if it is "undecided", a code for the reason.
 
-    `bounds` are those of the fit that is judged, and `has_arrived` is said of its posterior.
+    `bounds` are those of the fit that is judged, and `arrived` is said of its posterior.
     """
     if "failed" in statuses:
         return "undecided", "posterior_failed"
-    if not (has_arrived and all(part.has_arrived for part in pool.parts)):
+    if not (arrived and all(part.has_arrived for part in pool.parts)):
         return "undecided", "not_arrived"
     if not converged:
         return "undecided", "map_unconverged"

@@ -19,10 +19,6 @@ N_JUDGED = 16
 CLIMB, LAG, CLEAR_SDS = 0.02, 0.1, 5.0
 
 
-def has_arrived(diagnostics: Diagnostics) -> bool:
-    return not any(finding.code == "not_arrived" for finding in diagnostics.findings)
-
-
 class Arrival(NamedTuple):
     """For each chain, the nats a row by which it has climbed or lags behind, or zero where that is not clear."""
 
