@@ -45,9 +45,8 @@ def _log_ratios(posterior: Posterior, other: Problem, factor: float) -> Array:
     old, new = layout.unit_penalty, other.unit_penalty
     if (new.low < old.low).any() or (new.high > old.high).any():  # no draw has been where it reaches
         return np.full(len(theta), -np.inf)
-    places = np.flatnonzero((new.a != old.a) | (new.b != old.b))
-    changes = (new.a - old.a)[places] * theta[:, places] ** 2 + (new.b - old.b)[places] * np.abs(theta[:, places])
-    ratios = -(changes * np.exp(layout.to_parameters(layout.powers * log_scales, places))).sum(axis=1)
+    changes = new.energy(theta) - old.energy(theta)
+    ratios = -(changes * np.exp(layout.to_parameters(layout.powers * log_scales))).sum(axis=1)
     moved = log_scales.copy()
     for block in layout.blocks.values():
         if block.scales and not block.is_bias:
@@ -94,7 +93,8 @@ def vary_width(
         return Sensitivity("own_prior")
     if posterior.diagnostics.status != "converged":
         return Sensitivity("unconverged")
-    if not any(weights.any() for weights in design.unpack(problem.unit_penalty.precision)[0]):
+    is_learned = any(block.scales and not block.is_bias for block in problem.blocks.values())
+    if not is_learned and replace(model, prior=widened(model.prior, FACTORS[0])) == model:
         return Sensitivity("flat")
     is_cheap = posterior.route == "exact" or len(trials) >= LEAST_FOLDS
     can_refit = design.is_linear and settings.backend != "pymc" and is_cheap

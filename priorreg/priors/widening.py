@@ -8,6 +8,7 @@ import numpy as np
 from priorreg.priors.by_column import ByColumn
 from priorreg.priors.elastic_net import ElasticNet
 from priorreg.priors.gaussian import Gaussian
+from priorreg.priors.group_lasso import GroupL1, GroupLaplace
 from priorreg.priors.laplace import Laplace
 from priorreg.priors.smooth import Smooth
 from priorreg.priors.strengths import L1, L1L2, L2
@@ -22,6 +23,8 @@ POWERS: dict[type, dict[str, int]] = {
     L2: {"strength": -2},
     L1: {"strength": -1},
     L1L2: {"l1": -1, "l2": -2},
+    GroupLaplace: {"scale": 1},
+    GroupL1: {"strength": -1},
     Smooth: {"strength": -2, "lines": 1},
     Truncated: {"prior": 1},
 }

@@ -24,7 +24,7 @@ from priorreg.results.summary import INTERCEPT, effects, reference_levels, typic
 NOTABLE_MOVE = 1.0
 MOST_NAMED = 4
 LEFT_OUT = {
-    "flat": "it is flat",
+    "flat": "it has no width",
     "own_prior": "it is your own",
     "unconverged": "sampling has not converged",
     "costly": "the draws cannot be reweighted so far, and refits would take too long",

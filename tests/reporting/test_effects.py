@@ -9,7 +9,8 @@ from reporting.pages import LINEAR, QUICK, squeezed
 from scipy import stats
 
 import priorreg as pr
-from priorreg.priors.widening import widened
+from priorreg.interop.catalogue import PRIORS
+from priorreg.priors.widening import POWERS, widened
 from priorreg.reporting.effect_words import Effects, effect_table
 
 
@@ -78,6 +79,18 @@ def test_a_widened_prior_is_that_of_the_values_times_the_factor(prior):
     theta, wide = np.array([0.3, 0.8]), widened(prior, 3.0)
     assert wide.at(1.0).penalty(3 * theta) == pytest.approx(prior.at(1.0).penalty(theta))
     assert np.array(wide.support) == pytest.approx(3 * np.array(prior.support))
+
+
+def test_every_built_in_prior_with_a_width_can_be_widened():
+    assert set(PRIORS.values()) - set(POWERS) == {pr.Flat, pr.Horseshoe, pr.Uniform}
+
+
+def test_reweighting_a_group_lasso_gives_the_posterior_at_the_other_width(patients):
+    X, y = patients
+    found = pr.compare(pr.Model(LINEAR, pr.GroupL1(3.0)), X, y * 1.0, test=(X[:5], None), seed=0, n_jobs=1).sensitivity
+    narrow = pr.sample_posterior(pr.Model(LINEAR, pr.GroupL1(9.0)), X, y * 1.0, seed=1, n_jobs=1).summary()
+    assert found.method == "weights"
+    assert np.abs((found.effects[0, 0] - narrow["mean"][:3]) / narrow.sd[:3]).max() < 0.25
 
 
 def test_widths_that_would_cost_too_much_are_left_out_with_a_word(held_out):
