@@ -27,8 +27,8 @@ MARGIN = 2.5
 
 
 @helper
-def _log_marginal(precision: float, information: float, pull: float) -> float:
-    return 0.5 * (pull * pull / (precision + information) - math.log1p(information / precision))
+def _log_marginal(precision: float, information: float, potential: float) -> float:
+    return 0.5 * (potential * potential / (precision + information) - math.log1p(information / precision))
 
 
 @helper
@@ -45,28 +45,28 @@ def _sweep(address: int) -> float:
     for k in range(job.n_terms):
         term = integers(job.terms)[k]
         column, uniforms = at(doubles(job.columns), term * job.n_rows), at(doubles(job.uniforms), k * (2 * N_JUMPS + 1))
-        information, pull = doubles(job.squares)[term] * job.noise_precision, 0.0
+        information, potential = doubles(job.squares)[term] * job.noise_precision, 0.0
         for row in range(job.n_rows):
-            pull += column[row] * residuals[row]
-        pull = pull * job.noise_precision + information * theta[term]
+            potential += column[row] * residuals[row]
+        potential = potential * job.noise_precision + information * theta[term]
         slab, t, tried = doubles(job.slab)[term], log_scales[k], doubles(job.proposals)[k]
         unit = doubles(job.precisions)[term] * math.exp(2 * t)
-        fit = _log_marginal(doubles(job.precisions)[term] + slab, information, pull)
-        new_fit = _log_marginal(unit * math.exp(-2 * tried) + slab, information, pull)
+        fit = _log_marginal(doubles(job.precisions)[term] + slab, information, potential)
+        new_fit = _log_marginal(unit * math.exp(-2 * tried) + slab, information, potential)
         if new_fit >= fit or uniforms[0] < math.exp(new_fit - fit):
             t, fit = tried, new_fit
-        if pull * pull > NOTABLE * information > 0:
+        if potential * potential > NOTABLE * information > 0:
             density = at(doubles(job.densities), 5 * k)
-            wanted = 0.5 * math.log(unit * (pull / information) ** 2)
+            wanted = 0.5 * math.log(unit * (potential / information) ** 2)
             low, high = min(density[0], wanted) - MARGIN, max(density[0], wanted) + MARGIN
             for jump in range(N_JUMPS if low < t < high else 0):
                 tried = low + (high - low) * uniforms[2 * jump + 1]
-                new_fit = _log_marginal(unit * math.exp(-2 * tried) + slab, information, pull)
+                new_fit = _log_marginal(unit * math.exp(-2 * tried) + slab, information, potential)
                 gain = new_fit - fit + _log_prior(density, tried) - _log_prior(density, t)
                 if math.log(uniforms[2 * jump + 2]) < gain:
                     t, fit = tried, new_fit
         precision = unit * math.exp(-2 * t) + slab + information
-        move = (pull + doubles(job.normals)[k] * math.sqrt(precision)) / precision - theta[term]
+        move = (potential + doubles(job.normals)[k] * math.sqrt(precision)) / precision - theta[term]
         for row in range(job.n_rows):
             residuals[row] -= move * column[row]
         theta[term] += move

@@ -29,7 +29,7 @@ from priorreg.studies.loo import MOST_ROWS, Loo, leave_one_out
 from priorreg.studies.paths import Walk
 from priorreg.studies.squares_path import penalties_in_loss_units
 from priorreg.studies.sweep_result import Sweep
-from priorreg.studies.variants import automatic_range, prior_sd, resizer, with_prior
+from priorreg.studies.variants import automatic_range, is_stronger, resizer, with_prior
 
 #: For a linear model and for a network: the fewest values of an automatic range, and the fewest in a factor of ten.
 N_VALUES, PER_DECADE = (25, 9), (2.5, 1.0)
@@ -143,7 +143,7 @@ class _Run:
         sampled = self._sampled(problems, grid)
 
         # A lasso is quickest from few terms to many. A network goes the other way, as dead nodes never revive.
-        larger_is_stronger = prior_sd(problems[-1]) < prior_sd(problems[0])
+        larger_is_stronger = is_stronger(problems[-1], problems[0])
         order = np.arange(len(grid))[:: -1 if larger_is_stronger == linear else 1]
         walk = Walk(models, order, self.starts, 2 * self.settings.budget, penalties)
         workers = 1 if penalties and whole.X.size < BRIEF_CELLS else self.settings.n_jobs

@@ -15,7 +15,7 @@ from priorreg.functions import dense_part
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
 from priorreg.model.smoothing import strength_range
-from priorreg.priors import Horseshoe, Prior, ScalePrior, Smooth
+from priorreg.priors import Horseshoe, Penalty, Prior, ScalePrior, Smooth
 from priorreg.priors.by_column import ByColumn
 
 #: An automatic range runs from a prior that leaves this share of a full-sized weight (linear, network)...
@@ -109,11 +109,22 @@ def resizer(model: Model) -> tuple[Callable[[float], Model], str]:
     return resize, quantities.pop()
 
 
-def prior_sd(problem: Problem) -> float:
-    """Roughly, for the most tightly held weights. It is infinite for a flat prior."""
-    penalty = problem.penalty(problem.typical_log_scales, np.zeros(problem.n_parameters))
-    tightest = max(weights.max() for weights in problem.design.unpack(penalty.precision)[0])
-    return tightest**-0.5 if tightest else math.inf
+def _penalty(problem: Problem) -> Penalty:
+    return problem.penalty(problem.typical_log_scales, np.zeros(problem.n_parameters))
+
+
+def _of_weights(problem: Problem, values: Array) -> Array:
+    return np.concatenate([layer.ravel() for layer in problem.design.unpack(values)[0]])
+
+
+def _precisions(problem: Problem) -> Array:
+    return _of_weights(problem, _penalty(problem).precision)
+
+
+def is_stronger(problem: Problem, other: Problem) -> bool:
+    """Whether one's prior holds the weights more tightly, where the two differ."""
+    ours, theirs = _precisions(problem), _precisions(other)
+    return bool(ours[ours != theirs].max(initial=0) > theirs[ours != theirs].max(initial=0))
 
 
 def _least_spread(sample: Array, linear: bool) -> tuple[float, float]:
@@ -154,17 +165,21 @@ def automatic_range(problem: Problem, model_at: Callable[[float], Model]) -> tup
     def at(value: float) -> Problem:
         return problem.with_priors(model_at(value))
 
+    swept = _precisions(one) != _precisions(two)  # other columns may keep priors of their own
+
+    def is_within_widest(value: float) -> bool:
+        return bool(_precisions(at(value))[swept].max(initial=0) > widest**-2)
+
     def is_narrow(value: float) -> bool:
-        tried = at(value)
-        penalty = tried.penalty(tried.typical_log_scales, np.zeros(tried.n_parameters))
-        left = np.maximum(*(np.abs(penalty.proximal(np.full(tried.n_parameters, s), step)) for s in (size, -size)))
-        least = min(weights.min() for weights in tried.design.unpack(left)[0])
+        penalty = _penalty(at(value))
+        left = np.maximum(*(np.abs(penalty.proximal(np.full(problem.n_parameters, s), step)) for s in (size, -size)))
+        least = _of_weights(problem, left)[swept].min(initial=np.inf)
         return least <= LEFT_AT_NARROWEST[not problem.design.is_linear] * size
 
     candidates = 10 ** np.arange(-24, 26.1, 0.25)
-    if prior_sd(at(1.0)) < prior_sd(at(100.0)):
+    if is_stronger(one, two):
         candidates = candidates[::-1]
-    wide = bisect_left(candidates, True, key=lambda value: prior_sd(at(value)) < widest)
+    wide = bisect_left(candidates, True, key=is_within_widest)
     narrow = bisect_left(candidates, True, key=is_narrow)
     if not 0 < wide < narrow < len(candidates):
         raise InputError("No range of values suggests itself for this prior; give values, as a list of numbers.")

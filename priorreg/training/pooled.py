@@ -25,11 +25,11 @@ def pooled_blocks(problem: Problem) -> list[Block]:
     return [block for block in problem.blocks.values() if problem.design.is_linear and len(block.scales) == 2]
 
 
-def _targets(block: Block, log_scale: float, information: Array, pull: Array) -> tuple[float, Array, float]:
+def _targets(block: Block, log_scale: float, information: Array, potential: Array) -> tuple[float, Array, float]:
     """The logarithms of the global scale and of its product with each local one, and the degrees of freedom spent
     on choosing those.
 
-    Without its own prior, a term's log density is pull·θ - information·θ²/2.
+    Without its own prior, a term's log density is potential·θ - information·θ²/2.
     """
     from scipy.optimize import minimize_scalar
 
@@ -37,8 +37,8 @@ def _targets(block: Block, log_scale: float, information: Array, pull: Array) ->
     slab, log_widths = block.prior.slab_precision, log_scale + GRID
     precisions = np.exp(-2 * log_widths) + slab
     fits = sum(
-        own_pull[:, None] ** 2 / (precisions + own[:, None]) - np.log1p(own[:, None] / precisions)
-        for own, own_pull in zip(information.T, pull.T, strict=True)
+        own_potential[:, None] ** 2 / (precisions + own[:, None]) - np.log1p(own[:, None] / precisions)
+        for own, own_potential in zip(information.T, potential.T, strict=True)
     )
     likelihoods = np.exp((fits - np.max(fits, axis=1, keepdims=True)) / 2)
 
@@ -54,7 +54,7 @@ def _targets(block: Block, log_scale: float, information: Array, pull: Array) ->
     weights = likelihoods * masses(log_scale)
     weights *= variances / weights.sum(axis=1, keepdims=True)
     expected = weights.sum(axis=1)
-    freedom = (information * pull**2).sum(axis=1) @ ((weights * variances).sum(axis=1) - expected**2)
+    freedom = (information * potential**2).sum(axis=1) @ ((weights * variances).sum(axis=1) - expected**2)
     return log_scale, -np.log(weights @ (precisions - slab) / expected) / 2, float(freedom)
 
 
@@ -62,12 +62,12 @@ def update_pooled(evidence: Evidence, theta: Array) -> float:
     """Move the objective's learned values one step, and return the longest move of a logarithm."""
     objective, before = evidence.objective, evidence.objective.log_scales
     evidence.update(theta, objective.curvature(theta))
-    information, pull = evidence.cavities()
+    information, potential = evidence.cavities()
     moves = DAMPING * np.clip(objective.log_scales - before, -LONGEST_MOVE, LONGEST_MOVE)
     problem, spent = evidence.problem, 0.0
     for block in pooled_blocks(problem):
         overall, local = (value.index.ravel() for value in block.scales)
-        said = information[block.index], pull[block.index]
+        said = information[block.index], potential[block.index]
         log_scale, log_widths, freedom = _targets(block, before[overall].item(), *said)
         spent += freedom / problem.n_observed
         moves[overall] = DAMPING * (log_scale - before[overall])

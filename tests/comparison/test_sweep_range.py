@@ -38,3 +38,12 @@ def test_more_values_are_advised_only_where_they_could_help():
     assert "levels off" in swept.notes[0]
     swept = pr.sweep(linear(pr.L2(1)), Z, Z[:, 0] + NOISE, values=[1e2, 1e3], **MODES)
     assert "give `values` beyond it" in swept.notes[0]
+
+
+@pytest.mark.parametrize("own", [pr.L2(1), pr.Gaussian(1e-3)], ids=repr)
+def test_a_column_with_its_own_prior_leaves_the_range_of_the_rest_alone(own):
+    y = Z @ [0, 3, 2] + NOISE
+    alone = pr.sweep(linear(pr.L2(1)), Z[:, 1:], y, **MODES)
+    beside = pr.sweep(linear({0: own, ...: pr.L2(1)}), Z, y, **MODES)
+    assert beside.larger_is_stronger and beside.training_error[-1] > 0.8 * y.var()
+    assert beside.cv_error.min() == pytest.approx(alone.cv_error.min(), rel=0.05)
