@@ -5,6 +5,7 @@ import numpy as np
 from priorreg.advice import Argument, advise
 from priorreg.arrays import Array
 from priorreg.model.layout import Block
+from priorreg.priors.signed import unsigned
 from priorreg.results.diagnostics import Finding
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
@@ -26,7 +27,7 @@ def _far_out(block: Block, draws: Array) -> Array:
 
 
 def _piled(block: Block, draws: Array, mode: Array, linear: bool) -> Array:
-    low, high = block.prior.support
+    low, high = unsigned(block.prior).support  # a monotone fit is meant to rest on its bounds
     if np.isinf(high - low).any():  # against a single bound, draws fall away like an exponential
         distance = np.minimum(draws - low, high - draws)
         if not np.isfinite(distance).all() or not linear:

@@ -128,8 +128,9 @@ def _as_whole(fit: MapFit, library: Library, weights: dict[str, Prior], biases: 
 
 def equivalents(fit: MapFit) -> list[Equivalent]:
     """The same penalty in other libraries' terms, for the data that `equivalents_basis` describes."""
-    if fit.model.column_priors:
-        note = "Conversions cover one penalty for each layer, and this fit has priors by column."
+    if fit.model.column_priors or fit.model.monotone:
+        beyond = "is monotone" if fit.model.monotone else "has priors by column"
+        note = f"Conversions cover one penalty for each layer, and this fit {beyond}."
         return [Equivalent("Other libraries", "all parameters", None, False, note)]
     layers, biases = _groups(fit)
     first = next(iter(layers.values()))

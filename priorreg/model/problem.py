@@ -114,7 +114,10 @@ class Problem(Layout):
     def _input_spread(self, block: Block) -> float:
         if block.column in self.design.random_columns:
             return 1.0
-        return float(np.median(self.X.std(axis=0)[block.index[:, 0] // self.design.sizes[1]])) or 1.0
+        sds = self.X.std(axis=0)[block.index[:, 0] // self.design.sizes[1]]
+        if block.curve is not None and self.likelihood.has_spikes:  # start nearly straight, or the noise sd collapses
+            return 30 * float(sds.max())
+        return float(np.median(sds)) or 1.0
 
     def given(self, outputs: Array, log_scales: Array, rows: Rows | None = None) -> Given:
         return Given(outputs, self.likelihood_scale(log_scales), (rows or self.rows).exposure)

@@ -50,7 +50,8 @@ def without_anchored(problem: Problem, parameters: Array) -> Array:
     design, parameters = problem.design, problem.with_centred_intercepts(parameters)
     if not design.is_linear or not (idle := design.unpack(anchors(problem))[0][0].any(axis=1)).any():
         return parameters
-    others = design.unpack(flat_parameters(problem))[0][0].all(axis=1) & ~idle
+    unbounded = np.isinf(problem.unit_penalty.low) & np.isinf(problem.unit_penalty.high)
+    others = design.unpack(flat_parameters(problem) & unbounded)[0][0].all(axis=1) & ~idle
     free, anchored = (dense_part(problem.X)[:, np.flatnonzero(mask)] for mask in (others, idle))
     shares = np.linalg.lstsq(np.column_stack([free, np.ones(problem.n_rows)]), anchored)[0]
     (weights,), (intercepts,) = design.unpack(parameters := parameters.copy())

@@ -85,6 +85,12 @@ def _ratio_name(fit: Fitted) -> str:
     return "" if not meaning else "Odds ratio" if "odds" in meaning else "Rate ratio" if "rate" in meaning else "Ratio"
 
 
+def _ratios(low: float, median: float, high: float) -> str:
+    if high > 10 * low:  # the digits that suit one end would not suit the other
+        return f"{number(median, 2)} ({number(low, 2)} to {number(high, 2)})"
+    return interval_text(low, median, high, min(high - low, low))
+
+
 def effect_table(found: Effects, most: int) -> Table:
     ratio, rows = _ratio_name(found.either), []
     for term in [*found.leading(most), *(term for term in found.modes or found.draws if term.startswith(INTERCEPT))]:
@@ -96,7 +102,7 @@ def effect_table(found: Effects, most: int) -> Table:
             row += [interval_text(low, draws.mean(), high, (high - low) / 3), _chance((draws > 0).mean())]
         if ratio:
             low, median, high = np.exp(np.clip([low, median, high], -700, 700))
-            shown = interval_text(low, median, high, min(high - low, low)) if found.draws else number(median, 4)
+            shown = _ratios(low, median, high) if found.draws else number(median, 4)
             row.append("" if term.startswith(INTERCEPT) else shown)
         rows.append(row)
     header = ["Term", *fit_names(found.fit, found.posterior), *["P(above 0)"] * bool(found.draws)]
@@ -134,7 +140,7 @@ def effect_parts(found: Effects, most: int) -> list[Part]:
         if random := [design.columns.names[column] for column in design.random_columns]:
             notes.append(f"The levels of {', '.join(random)} are random intercepts, and are not listed.")
         parts += [effect_table(found, most), " ".join(notes)]
-    return parts + (curve_parts(found.fit, found.data) if found.fit else [])
+    return parts + (curve_parts(found.fit) if found.fit else [])
 
 
 def _named(terms: list[str]) -> str:

@@ -207,7 +207,7 @@ def comparison_page(result: Comparison) -> list[Section]:
         Section("Would another prior change it?", _other_widths(result)),
         Section(
             "The same penalty in other libraries",
-            [] if bends_of(fit.design) or fit.model.monotone else library_table(fit),
+            [] if bends_of(fit.design) else library_table(fit),
         ),
         Section("Checks", [tally(findings), *findings]),
         closing_section(result, [model, *fit.notes], comparison_code(result)),

@@ -1,6 +1,6 @@
 """The point fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class MapFit(Fitted):
         excess: An estimate of how many nats of log posterior a nearby mode would still gain.
         subgradient: The smallest subgradient of the log posterior, in the layout of `parameters`.
         n_effective: The effective number of parameters.
+        degrees_of_freedom: The same for each curve of `Splines`, by column.
         log_evidence: The Laplace approximation at this mode, in the target's units; a flat prior counts as
             density 1. It is exact for a linear model with Gaussian noise and priors.
         history: Arrays "step", "loss", "penalty" and, with validation rows, "validation_loss"; all per row.
@@ -49,6 +50,7 @@ class MapFit(Fitted):
     notes: tuple[str, ...] = ()
     advice: str = ""
     rivals: tuple["MapFit", ...] = ()
+    degrees_of_freedom: dict[str, float] = field(default_factory=dict)
 
     @property
     def objective(self) -> float:

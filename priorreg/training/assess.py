@@ -14,6 +14,7 @@ from priorreg.jobs import one_blas_thread
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms, without_anchored
+from priorreg.model.smoothing import bends_of
 from priorreg.results.map_fit import MapFit
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
@@ -88,6 +89,10 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
         excess=max(excess, 0.0),
         subgradient=-objective.subgradient(theta),
         n_effective=evidence.n_effective,
+        degrees_of_freedom={
+            curve.name: float(design.unpack(evidence.determined)[0][0][[curve.line, *curve.terms]].sum())
+            for curve in bends_of(design)
+        },
         log_evidence=evidence.log_evidence,
         notes=notes,
         **details,

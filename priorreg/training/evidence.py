@@ -65,6 +65,7 @@ class Evidence:
             mean, moved = theta + shift, float(stationary @ shift - shift @ curvature.times(shift) / 2)
         self._around = mean, local.variances, precision
         determined = np.clip(1 - precision * local.variances, 0, 1) * free
+        self.determined = determined
         self.n_effective = float(determined.sum() - (0 if coupling is None else np.vdot(coupling, local.covariance())))
         if curvature.is_low_rank or not precision.all():  # flat directions that the data miss are not determined
             self.n_effective = min(self.n_effective, float(problem.n_rows * problem.design.sizes[-1]))

@@ -58,6 +58,9 @@ def _drop_dead_nodes(fit: MapFit, inputs: Array, tolerance: float) -> tuple[MapF
                 removed |= remove(layer, dead) or sum(remove(layer, node) for node in dead[:, None]) > 0
     for nodes in kept:
         nodes[0] |= not nodes.any()  # a layer cannot be empty
+        if fit.model.monotone and function.activation == "relu":  # a node's direction is the parity of its place
+            places = np.flatnonzero(nodes)
+            nodes[places[np.diff(places, prepend=-1) % 2 == 0] - 1] = True
     return fit, kept
 
 

@@ -88,6 +88,22 @@ def test_the_trainer_the_kernel_and_pymc_share_one_density(function, prior):
     assert_one_density(bind(pr.Model(function, prior, monotone={c: s for c, s in DIRECTIONS.items() if c in X}), X, y))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_slope_on_its_bound_stays_there_beside_free_levels(seed):
+    X, y = contrary()
+    X["site"] = np.random.default_rng(seed).choice(list("abc"), 80)
+    result = pr.compare(pr.Model(pr.Splines(), monotone=DIRECTIONS), X, y, folds=2, draws=50, seed=0, n_jobs=1)
+    assert result.map_fit.converged and "pile up" not in str(result)
+    assert not any(row.setting for row in pr.equivalents(result.map_fit))
+
+
+def test_pruning_keeps_each_relu_in_its_direction():
+    X, y = contrary()
+    model = pr.Model(pr.Network((8,), "relu"), pr.L1(3), monotone=DIRECTIONS)
+    pruned = pr.prune(pr.fit_map(model, X, y, starts=3, seed=0, n_jobs=1), X, y)
+    assert pruned.design.sizes[1] < 8 and np.isfinite(pruned.excess)
+
+
 def test_a_saved_fit_keeps_its_directions(tmp_path):
     X, y = contrary()
     pr.save(fit := pr.fit_map(pr.Model(pr.Splines(), monotone=DIRECTIONS), X, y), tmp_path / "fit.nc")

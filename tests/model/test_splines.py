@@ -12,7 +12,6 @@ from scipy.interpolate import make_smoothing_spline
 import priorreg as pr
 from priorreg import plots
 from priorreg.model.problem import bind
-from priorreg.reporting.curve_words import curve_parts
 
 
 def patients(n=160):
@@ -53,8 +52,7 @@ def test_learned_strengths_match_mgcv(data_dir):
         assert (np.abs(side.predict(wanted["times"]) - wanted["fitted"]) / errors).max() < 0.25
     np.testing.assert_allclose(posterior.draws(wanted["times"]).std(axis=(0, 1)), errors, rtol=0.2)
     assert fit.n_effective == pytest.approx(wanted["effective_parameters"], abs=0.1)
-    ((_, _, freedom),) = curve_parts(fit, pr.as_dataset(X, y, classes=False))[0].rows
-    assert float(freedom) == pytest.approx(wanted["effective_parameters"] - 1, abs=0.11)
+    assert fit.degrees_of_freedom == {"times": pytest.approx(wanted["effective_parameters"] - 1, abs=0.1)}
 
 
 def test_straight_lines_and_linear_terms_are_free():
@@ -84,6 +82,10 @@ def test_whole_weights_are_repeated_rows():
     np.testing.assert_allclose(
         pr.fit_map(model, X, y, sample_weight=repeats).predict(X), repeated.predict(X), atol=1e-8
     )
+
+
+def test_a_varying_noise_does_not_collapse_onto_a_far_row():
+    assert pr.fit_map(pr.Model(pr.Splines(), likelihood=pr.VaryingNoise()), *patients(300)[:2]).converged
 
 
 @pytest.mark.parametrize("kind", ["counts", "two classes", "three classes"])
@@ -137,7 +139,7 @@ def test_a_comparison_is_saved_and_reported_by_its_curves(tmp_path):
     result.save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("The curve of age", "Effective degrees of freedom", "drawn from the prior"))
-    assert "age bend" not in page + str(result) and "treated" in str(result)
+    assert "age bend" not in page + str(result) + result.summary().to_string() and "treated" in str(result)
     grid, curve = next(line for line in plots.plot_curve(result).lines if line.get_label()[0] == "P").get_data()
     assert np.ptp(result.map_fit.predict(pd.DataFrame({"age": grid, "treated": 1})) - curve) < 1e-9
     assert np.interp(X.age, grid, curve).mean() == pytest.approx(0, abs=1e-3)

@@ -47,7 +47,7 @@ MODEL_RECORDS = {
     "map_fit": Record(
         MapFit,
         f"{_FIT} given_model loss penalty converged excess subgradient n_effective log_evidence history method "
-        "n_starts n_best notes advice rivals",
+        "n_starts n_best notes advice rivals degrees_of_freedom",
     ),
     "posterior": Record(Posterior, f"{_FIT} sample_stats diagnostics route work"),
     "diagnostics": Record(Diagnostics, "status r_hat ess n_divergent n_draws findings"),
