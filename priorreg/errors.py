@@ -15,3 +15,7 @@ class FitError(RuntimeError):
 
 class ConvergenceWarning(UserWarning):
     """A result was returned that its own checks do not vouch for."""
+
+    def __str__(self) -> str:
+        """Plain text, which tools such as pytest-xdist can send between processes. `args` keeps any `Advice`."""
+        return str.__str__(super().__str__())

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from priorreg.errors import ConvergenceWarning
 from priorreg.files import discard_unfinished
 from priorreg.jobs import Progress
 from priorreg.progress import shown, write
@@ -52,6 +53,10 @@ class _Notices(logging.Handler):
         say(record.getMessage())
 
 
+def _text_of(warning: Warning | str) -> str:
+    return warning.args[0] if isinstance(warning, ConvergenceWarning) else str(warning)
+
+
 @contextmanager
 def working(label: str, quiet: bool) -> Iterator[Progress | None]:
     """Show progress from this label on, and give each warning or notice a line of its own."""
@@ -60,7 +65,7 @@ def working(label: str, quiet: bool) -> Iterator[Progress | None]:
     try:
         with warnings.catch_warnings(), shown(False if quiet else None, label) as progress:
             warnings.filterwarnings("ignore", category=FutureWarning)  # these are for programmers
-            warnings.showwarning = lambda message, *_, **__: say("warning: " + str(message))
+            warnings.showwarning = lambda message, *_, **__: say("warning: " + _text_of(message))
             yield progress
     finally:
         logger.removeHandler(notices)

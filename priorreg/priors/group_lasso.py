@@ -72,6 +72,10 @@ class GroupLaplace(Grouped):
     def fitted_to(self, shape: tuple[int, ...]) -> Prior:
         return self if len(shape) == 2 else Laplace(scale=self.scale)
 
+    def for_smaller_groups(self, share: float) -> Prior:
+        """The same rate on each group's norm, where groups keep this share of their terms."""
+        return GroupLaplace(self.scale * math.sqrt(share))
+
     def as_penalty(self, theta: Any = None) -> Penalty:
         bound = self if theta is None else self._for(np.shape(theta))
         return GroupPenalty.of(Shrinkage.as_penalty(bound), bound.groups)
@@ -132,6 +136,9 @@ class GroupL1(Grouped):
 
     def fitted_to(self, shape: tuple[int, ...]) -> Prior:
         return self if len(shape) == 2 else L1(self.strength)
+
+    def for_smaller_groups(self, share: float) -> Prior:
+        return GroupL1(self.strength / math.sqrt(share))
 
     def to_pymc(self, name: str, shape: tuple[int, ...], value: Any = None) -> Any:
         return self.at(1.0).to_pymc(name, shape, value / self.strength if self.strength else None)

@@ -1,7 +1,6 @@
 """`prune`: a fit without its dead nodes."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from priorreg.functions import dense_part, forward
 from priorreg.functions.activations import ACTIVATIONS
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
-from priorreg.priors import GroupLaplace, Prior
+from priorreg.priors import Prior
 from priorreg.results.map_fit import MapFit
 from priorreg.training.assess import check_same_rows, record_given
 
@@ -69,8 +68,8 @@ def _cut_prior(prior: Any, shape: tuple[int, ...], index: Any) -> Prior:
     if not prior.closed_form:
         return prior
     prior, changes = prior.fitted_to(shape), {}
-    if prior.groups_inputs:  # its rate goes as the root of a group's size, and is to stay as it was
-        return GroupLaplace(prior.scale * math.sqrt(np.empty(shape)[index].shape[1] / shape[1]))
+    if prior.groups_inputs:
+        return prior.for_smaller_groups(np.empty(shape)[index].shape[1] / shape[1])
     for field in dataclasses.fields(prior):
         value = getattr(prior, field.name)
         if isinstance(value, Prior):

@@ -95,4 +95,10 @@ def test_warnings_and_failures_keep_the_arguments_of_their_findings():
     diagnostics = Diagnostics("approximate", 1.5, 10.0, 0, 100, (finding,))
     with pytest.warns(pr.ConvergenceWarning, match="Raise `budget`") as caught:
         warn_if_unconverged(SimpleNamespace(diagnostics=diagnostics))
-    assert flags.as_flags(str(caught[0].message)).endswith("stuck. Raise `--budget`.")
+    assert flags.as_flags(caught[0].message.args[0]).endswith("stuck. Raise `--budget`.")
+
+
+def test_a_warning_reads_as_plain_text():
+    with pytest.warns(pr.ConvergenceWarning) as caught:
+        pr.fit_map(pr.Model(pr.Network((8,)), pr.L2(0.001)), *pr.datasets.wave(), starts=1, budget=1e-6, seed=0)
+    assert type(str(caught[0].message)) is str and "`budget" in str(caught[0].message)
