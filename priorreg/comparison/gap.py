@@ -54,8 +54,13 @@ def _groups(posterior: Posterior, n_rows: int) -> Array:
     return within + n_draws * np.arange(n_chains)[:, None, None]
 
 
-def measure_gaps(fit: MapFit, posterior: Posterior, features: Array | Dataset, n_jobs: int | None = -1) -> Gaps:
-    """The gaps between two fits that share a scaling, on rows or on features in their own units."""
+def measure_gaps(
+    fit: MapFit, posterior: Posterior, features: Array | Dataset, n_jobs: int | None = -1, recentred: bool = False
+) -> Gaps:
+    """The gaps between two fits that share a scaling, on rows or on features in their own units.
+
+    If `recentred`, each chain's outputs are moved to the point fit's, which leaves only their spread.
+    """
     likelihood, design = posterior.model.likelihood, posterior.design
     rows = features if isinstance(features, Dataset) else design.encoded(features)
     index = _groups(posterior, rows.n_rows)
@@ -64,6 +69,9 @@ def measure_gaps(fit: MapFit, posterior: Posterior, features: Array | Dataset, n
     def piece(some: Dataset) -> Array:
         """Lines by row: shift, width ratio, pooled gap, each chain's gap, the gap without each group."""
         (outputs, scales, exposure), (modes, scale, _) = posterior.given(some, index.ravel()), fit.given(some)
+        if recentred:
+            by_chain = outputs.reshape(n_chains, -1, *outputs.shape[1:])
+            outputs = (by_chain - by_chain.mean(axis=1, keepdims=True) + modes).reshape(outputs.shape)
         results = []
         for start in range(0, some.n_rows, PIECE_ROWS):
             few = slice(start, start + PIECE_ROWS)

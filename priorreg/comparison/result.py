@@ -104,12 +104,12 @@ class Comparison(Reported):
 
     @property
     def gap_around_fit(self) -> float:
-        """The part of `gap` that is uncertainty around the point fit: all that a chain started there comes upon."""
+        """The part of `gap` that is uncertainty around the point fit: what wider intervals would recover."""
         return self.gap if self.pool.local_gap is None else self.pool.local_gap
 
     @property
     def gap_from_other_fits(self) -> float:
-        """The rest, from fits that explain the data about as well but that such a chain does not reach."""
+        """The rest, from a network's other fits that explain the data about as well."""
         return self.gap - self.gap_around_fit
 
     @property

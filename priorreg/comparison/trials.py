@@ -20,8 +20,8 @@ from priorreg.model.problem import Problem
 from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.diagnostics import APART_R_HAT
-from priorreg.sampling.rounds import FIRST_CHAINS, Settings
-from priorreg.sampling.sample import draw_near, draw_posterior, has_enough
+from priorreg.sampling.rounds import Settings
+from priorreg.sampling.sample import draw_posterior, has_enough
 from priorreg.training.descent import descend_problem
 from priorreg.training.polish import round_work
 from priorreg.training.search import find_mode
@@ -78,16 +78,6 @@ class Pairing:
         is_precise = pool.error_from_draws < max(SETTLED_SHARE * pool.gap.value, self.tolerance / 10)
         return bool(side) and is_precise and not pool.chains_cross(side, self.tolerance)
 
-    def _local_gap(self, problem: Problem, fit: MapFit, posterior: Posterior, test: HeldOut, seed: int) -> float | None:
-        """From a chain as long as the others, where those may be held in different fits of a network."""
-        is_apart = posterior.diagnostics.status == "approximate" and not problem.design.is_linear
-        if not is_apart or posterior.route != "kernel" or fit.learned.keys() != posterior.learned.keys():
-            return None
-        local = draw_near(problem, fit, posterior.work / max(posterior.n_chains, FIRST_CHAINS), child_seed(seed, 0, 0))
-        if local.diagnostics.status == "failed":
-            return None
-        return Pool([measure(fit, thinned(local, SCREENING_DRAWS), test, self.settings.n_jobs)]).gap.value
-
     def trial(
         self, problem: Problem, fit: MapFit, test: HeldOut, seed: int, is_fold: bool, progress: Progress | None = None
     ) -> tuple[Trial, Posterior]:
@@ -116,7 +106,9 @@ class Pairing:
         with np.errstate(invalid="ignore" if posterior.diagnostics.status == "failed" else "warn"):
             used, measured = judge(posterior)
             ours = Predictions.of(used, rows, test.labelled)
-            measured = replace(measured, local_gap=self._local_gap(problem, fit, posterior, test, seed))
+            if not problem.design.is_linear and posterior.diagnostics.status != "failed":
+                local = measure_gaps(fit, thinned(posterior, SCREENING_DRAWS), rows, n_jobs, recentred=True)
+                measured = replace(measured, local_gap=float(np.average(local.rows, weights=measured.weights)))
             return Trial(
                 **vars(with_doubts(measured, fit, used, problem.data, test, n_jobs)),
                 labels=rows.row_labels,

@@ -46,7 +46,7 @@ class Measured:
         rival_gaps: The mean gap of each point fit that is nearly tied with this one.
         unseen: For each column that was constant in training and moves here, on how many rows it does.
         has_arrived: Whether every chain reached the posterior.
-        local_gap: The mean gap from a chain that was started at the point fit, where the others did not converge.
+        local_gap: For a network, the mean gap that is left once each chain is centred on the point fit.
     """
 
     gaps: Gaps
@@ -101,12 +101,9 @@ class Pool:
 
     @property
     def local_gap(self) -> float | None:
-        """The part of `gap` that a chain finds around the point fit, or None if no part's chains were kept apart."""
-        if all(part.local_gap is None for part in self.parts):
-            return None
-        pairs = zip(self.parts, self._choices, strict=True)
-        local = [gaps[0] if part.local_gap is None else part.local_gap for part, gaps in pairs]
-        return float(np.clip(self.shares @ local, 0, self.gap.value))
+        """The part of `gap` that is uncertainty around the point fit, or None where there is only one fit."""
+        local = [part.local_gap for part in self.parts]
+        return None if None in local else float(np.clip(self.shares @ np.array(local), 0, self.gap.value))
 
     @cached_property
     def bounds(self) -> tuple[float, float]:

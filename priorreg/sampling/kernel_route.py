@@ -1,7 +1,6 @@
 """The kernel route: chains of nutpie on the compiled density, run as independent jobs."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import Problem
-from priorreg.results.map_fit import MapFit
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
 from priorreg.sampling.nuts import load_nutpie, run_chain
 from priorreg.sampling.parametrise import (
@@ -65,19 +63,15 @@ def _linear_chains(problem: Problem, rngs: list[np.random.Generator]) -> list[Ch
     return [_chain(problem, rng, how, centre + spread * rng.standard_normal(len(centre))) for rng in rngs]
 
 
-def _chain_from(problem: Problem, rng: np.random.Generator, theta: Array, log_scales: Array) -> Chain:
+def _network_chain(problem: Problem, rng: np.random.Generator, index: int, budget: float) -> tuple[Chain, float]:
+    theta, log_scales, work = network_start(problem, rng, index, budget)
     theta = inside(problem, theta, 0.01 * prior_sds(problem, log_scales))
     how = plain_choice(problem)
     if batches_pay(problem):
         how = whiten_inputs(problem, log_scales)
     elif problem.learns_prior_scales:
         how = parametrise(problem, theta, log_scales, Objective(problem, log_scales).curvature(theta))
-    return _chain(problem, rng, how, Target(problem, in_double(how)).position(theta, log_scales))
-
-
-def _network_chain(problem: Problem, rng: np.random.Generator, index: int, budget: float) -> tuple[Chain, float]:
-    theta, log_scales, work = network_start(problem, rng, index, budget)
-    return _chain_from(problem, rng, theta, log_scales), work
+    return _chain(problem, rng, how, Target(problem, in_double(how)).position(theta, log_scales)), work
 
 
 def _centring_jacobian(target: Target) -> Array:
@@ -140,14 +134,3 @@ class KernelSampler(Sampler):
     def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
         found = self.each(_advance, [(chain, run) for chain in chains], label)
         return join([batch for batch, _ in found], axis=0), [chain for _, chain in found]
-
-
-@dataclass(kw_only=True)
-class LocalSampler(KernelSampler):
-    """Starts a network's chains at a point fit of the same problem."""
-
-    fit: MapFit
-
-    def start(self, indices: range, budget: float) -> tuple[list[Chain], float]:
-        log_scales = self.problem.log_scales_of(self.fit.learned)
-        return [_chain_from(self.problem, self.rng(index), self.fit.parameters, log_scales) for index in indices], 0.0

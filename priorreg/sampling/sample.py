@@ -15,7 +15,6 @@ from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import without_anchored
 from priorreg.progress import shown
 from priorreg.results.fitted import outputs_of
-from priorreg.results.map_fit import MapFit
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.arrival import Arrival
 from priorreg.sampling.diagnostics import diagnose
@@ -143,15 +142,6 @@ def draw_posterior(
                 except Unavailable as error:
                     warnings.warn(f"{error}, so sampling goes through PyMC, which is slower.", stacklevel=3)
     raise AssertionError("PyMC suits every problem")
-
-
-def draw_near(problem: Problem, fit: MapFit, budget: float, seed: int) -> Posterior:
-    """One chain of a network that starts at a point fit."""
-    from priorreg.sampling.kernel_route import LocalSampler
-
-    sampler = LocalSampler(problem, seed, 1, None, fit=fit)
-    with one_blas_thread():
-        return _follow_schedule(sampler, Settings(1, budget=budget), lambda _: True)
 
 
 def warn_if_unconverged(posterior: Posterior) -> Posterior:

@@ -155,10 +155,14 @@ def test_folds_may_have_different_numbers_of_chains(last, crosses):
     assert pool.chains_cross(-1, 0.02) == crosses
 
 
-def test_the_local_gap_is_a_mean_over_folds_in_which_a_converged_one_counts_whole():
-    (part,) = gaps(0.4).parts
-    assert Pool([part]).local_gap is None
-    assert Pool([part, dataclasses.replace(part, local_gap=0.1)]).local_gap == pytest.approx(0.25)
+def test_recentring_leaves_the_gap_that_comes_from_spread_alone():
+    (X, y), model = table(30, 2), linear(pr.Gaussian(1), 1.0)
+    fit, posterior = pr.fit_map(model, X, y), pr.sample_posterior(model, X, y, seed=0)
+    moved = dataclasses.replace(posterior, parameters=posterior.parameters + 0.3 * np.arange(4)[:, None, None])
+    ratios = 1 + posterior.draws(X).var(axis=(0, 1))
+    assert measure_gaps(fit, moved, X).rows.mean() > 0.1
+    local = measure_gaps(fit, moved, X, recentred=True).rows.mean()
+    assert local == pytest.approx(np.mean(ratios - 1 - np.log(ratios)) / 2, rel=0.05)
 
 
 def test_a_clear_verdict_on_a_network_stops_early_and_is_not_called_converged():
@@ -169,7 +173,7 @@ def test_a_clear_verdict_on_a_network_stops_early_and_is_not_called_converged():
     assert (result.verdict, result.posterior.diagnostics.status) == ("differ", "approximate")
     assert result.posterior.work < 0.15
     assert result.scores["posterior"]["log_score"].value > stats.norm(0, 0.3).logpdf(0.3) - 0.15
-    assert 0 < result.gap_around_fit <= result.gap
+    assert 0 < result.gap_around_fit < result.gap
     assert result.gap_around_fit + result.gap_from_other_fits == pytest.approx(result.gap)
     assert "comes from other fits" in " ".join(str(result).split())
 
