@@ -35,6 +35,9 @@ OPENING_SHARE = 0.08
 NEAR_R_HAT, AMPLE_ROWS, LEAST_SHARE = 1.05, 500, 0.4
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
+#: A chain takes at least the first of these. Where that would cost over so many budgets, and over this much work, a
+#: network's trajectories shrink to as few as four steps.
+FEWEST_ITERATIONS, OVERRUN, LEAST_WORK = 80, 3, 20.0
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
 SHORT_TUNE, LONG_TUNE = 120, 300
 #: A sampler without trajectories makes nearly independent draws, so its first run is shorter by this factor.
@@ -112,7 +115,9 @@ class Schedule:
 
     def opening(self, step_work: float) -> Round | None:
         """A short round to try before the first, if the settings allow one and the first would cost much more."""
-        if not self.settings.opens_briefly or SETTLING_STEPS * step_work < FIRST_SHARE * DEFAULT_WORK:
+        is_cheap = SETTLING_STEPS * step_work < FIRST_SHARE * DEFAULT_WORK
+        cannot_be_brief = FEWEST_ITERATIONS * 2**4 * step_work > OPENING_SHARE * DEFAULT_WORK
+        if not self.settings.opens_briefly or is_cheap or cannot_be_brief:
             return None
         brief = replace(self.settings, budget=OPENING_SHARE * self.settings.budget, adds_chains=False)
         return Schedule(self.sampler, brief).first(step_work, 0.0)._replace(label="Sampling briefly")
@@ -124,12 +129,15 @@ class Schedule:
             return Round("Sampling", Run(0, settings.draws or INDEPENDENT_DRAWS))
         linear, learns_scales = problem.design.is_linear, problem.learns_prior_scales
         n_steps, deepest = max(self.budget - start_work, 0) / step_work, self.sampler.max_depth
-        least_depth = 7 if settings.draws else 5 if n_steps > 80 * 2**5 else 4
+        least_depth = 7 if settings.draws else 5 if n_steps > FEWEST_ITERATIONS * 2**5 else 4
+        if not (linear or settings.draws):
+            allowed = max(OVERRUN * self.budget, LEAST_WORK) / (FEWEST_ITERATIONS * step_work)
+            least_depth = min(least_depth, max(int(math.log2(allowed)), 2))
         if settings.adds_chains and not linear:
             n_steps = max(FIRST_SHARE * n_steps, min(n_steps, SETTLING_STEPS))
         depth = max(int(math.log2(n_steps / LEAST_ITERATIONS + 1)), least_depth)
         depth = deepest and (settings.max_depth or min(depth, deepest))
-        iterations = max(n_steps / 2**depth, 80)
+        iterations = max(n_steps / 2**depth, FEWEST_ITERATIONS)
         brevity = 1 if deepest else WITHOUT_TRAJECTORIES
         tune = (LONG_TUNE if learns_scales else SHORT_TUNE) // brevity
         if settings.draws is None:
