@@ -56,7 +56,9 @@ class Ascent:
         move = self._update * np.where(objective.problem.of_priors, min(ratio, 1), min(abs(ratio), 1))
         self._is_narrowing |= bool(np.abs(move).max(initial=0.0) < LEAST_NARROWING < self._narrowing)
         if self._is_narrowing:
-            move = -self._narrowing * objective.problem.of_priors
+            # A fit with fewer nodes leaves more noise.
+            noise = objective.problem.likelihood.scales_target / 2
+            move = self._narrowing * np.where(objective.problem.of_priors, -1, noise)
         objective.log_scales = self.best.log_scales + move
         return float(np.abs(move).max(initial=0.0))
 
