@@ -113,8 +113,11 @@ class Folds:
             spent = sum(trial.work for trial in trials) + 1e-9
             affordable = int((whole.budget * FOLDS_BUDGET - spent) / (spent / len(trials)))
             is_open = side == 0 and sum(len(trial.labels) for trial in trials) + len(trials) < MOST_JUDGED
-            n_next = min(2, max((n_suspect - len(done)) * (side <= 0), affordable * is_open))
-            if n_next <= 0 or any(trial.diagnostics.status == "failed" for trial in trials):
+            awaits_suspects = side < 0 or (side == 0 and spent < max(whole.budget, 1.0))
+            n_next = min(2, max((n_suspect - len(done)) * awaits_suspects, affordable * is_open))
+            # After any of these the verdict is "undecided", whatever other folds would show.
+            is_spoilt = any(t.diagnostics.status == "failed" or not (t.map_converged and t.has_arrived) for t in trials)
+            if n_next <= 0 or is_spoilt:
                 return weighted
 
 
