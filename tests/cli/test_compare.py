@@ -152,7 +152,7 @@ def test_the_test_file_may_lack_the_target(table, run):
         ("compare data.csv --target yy", "Did you mean 'y'?"),
         ("compare stray.csv --target y", "'oops' in row 4 (file line 5)"),
         ("compare data.csv --target site --likelihood gaussian", "use `--likelihood categorical`"),
-        ("compare data.csv --target site --noise-sd 1", "leave --noise-sd out"),
+        ("compare data.csv --target site --likelihood categorical --noise-sd 1", "leave --noise-sd out"),
         (f"{BASE} --test stray.csv", "stray.csv: The target 'y'"),
         (f"{BASE} --test data.csv --folds 2", "not allowed with"),
         (f"{BASE} --linear --hidden 3", "not allowed with"),

@@ -14,7 +14,7 @@ import priorreg as pr
 QUICK = "compare data.csv --target y --linear --prior l2:1 --folds 2 --draws 100 --quiet"
 
 # Runs the command with one function replaced by a stage that never ends and swallows every exception.
-STALLED = """
+STALLED = r"""
 import os, pkgutil, signal, sys, time
 from priorreg.cli import main
 
