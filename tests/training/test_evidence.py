@@ -60,8 +60,11 @@ def test_a_vanishing_box_has_the_evidence_of_the_intercept_alone():
 
 @pytest.mark.parametrize("scaling", ["robust", "none"])
 def test_the_evidence_finds_the_wave_under_any_scaling(scaling):
-    fit = pr.fit_map(pr.Model(pr.Network((8,), "centered_sigmoid"), scaling=scaling), *pr.datasets.wave(), seed=0)
-    assert pr.datasets.wave_expected_mse(fit.predict) < 85  # a near-straight line scores about 115
+    model = pr.Model(pr.Network((8,), "centered_sigmoid"), scaling=scaling)
+    fits = [pr.fit_map(model, *pr.datasets.wave(), seed=seed) for seed in range(5)]
+    errors = [pr.datasets.wave_expected_mse(fit.predict) for fit in fits]
+    # A near-straight line scores 115 to 120. A two-node fit, at 96, has as much evidence as the whole wave.
+    assert np.median(errors) < 85 and max(errors) < 100
 
 
 def test_the_evidence_does_not_drift_into_overfitting_a_noisy_table(data_dir):
