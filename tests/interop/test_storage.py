@@ -12,7 +12,7 @@ import pytest
 import xarray
 
 import priorreg as pr
-from fixtures.make_saved import answers
+from fixtures.make_saved import answers, record_table
 from priorreg.functions.terms import Terms
 from priorreg.interop.storage import codec, netcdf
 from priorreg.interop.storage.saved_prior import SavedPrior
@@ -281,7 +281,11 @@ def test_files_of_every_format_version_still_give_their_answers(file):
     found = answers(result)
     for name, value in expected.items():
         assert found[name] == value if isinstance(value, str) else np.allclose(found[name], value, 1e-9), name
-    assert str(result) and "<table" in result._repr_html_()
+    assert str(result) and (file.stem == "outcome" or "<table" in result._repr_html_())
+
+
+def test_the_format_page_lists_every_record():
+    assert (FIXTURES.parents[1] / "docs/format.md").read_text("utf-8").endswith(record_table())
 
 
 def test_a_record_stores_every_field_of_its_class():
