@@ -86,7 +86,8 @@ class Evidence:
 
         share = (penalty.a - problem.slab_precisions / 2 + from_l1) / np.where(precision > 0, precision, 1)
         chi_squares, counts = (
-            -problem.powers * problem.to_values(share * x) for x in (precision * mean**2, determined)
+            -problem.powers / self._width_powers * problem.to_values(share * x)
+            for x in (precision * mean**2, determined)
         )
         if own := problem.own_scale:
             shares = (

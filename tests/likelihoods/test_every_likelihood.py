@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given as generated
 from hypothesis import settings
 from hypothesis import strategies as st
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import priorreg as pr
 from priorreg.functions.activations import ACTIVATIONS
@@ -173,6 +173,23 @@ def test_whole_weights_give_the_mode_of_repeated_rows(likelihood):
             pr.fit_map(model, X.repeat(weights, 0), y.repeat(weights)),
         )
         np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("prior", [pr.L2(1), pr.L2(30), pr.Gaussian(0.3)], ids=repr)
+@pytest.mark.parametrize("likelihood", [each for each in REFERENCES if each.own_scale], ids=repr)
+def test_its_learned_value_maximises_the_evidence(likelihood, prior):
+    X, y = simulate(likelihood, 50, np.random.default_rng(0), n_features=12)
+
+    def fit(value=None):
+        return pr.fit_map(pr.Model(pr.Network(()), prior, likelihood=likelihood.with_scale(value)), X, y)
+
+    ((name, learned),) = fit().learned.items()
+    density = fit().scale_priors[name].log_scale_density()
+
+    def loss(log_value):
+        return -fit(np.exp(log_value)).log_evidence - density.log_density(log_value)
+
+    assert loss(np.log(learned)) < optimize.minimize_scalar(loss, bounds=(-3, 5)).fun + 0.05
 
 
 @every
