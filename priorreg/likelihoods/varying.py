@@ -37,7 +37,7 @@ class VaryingNoise(Normal):
         return np.array([y.mean(), math.log(self.spread(y))])
 
     def row_sd(self, given: Given) -> Any:
-        return np.exp(given.outputs[..., 1].clip(-300, 300))
+        return np.exp(given.outputs[..., 1].astype(float).clip(-300, 300))
 
     def information_factors(self, given: Given) -> Array:
         factors = np.zeros((2, len(given.outputs), 2))

@@ -1,5 +1,6 @@
 """Where chains begin: each in a good basin that it found for itself."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +37,40 @@ def inside(problem: Problem, theta: Array, margin: Array) -> Array:
     return np.clip(theta, low + margin, high - margin)
 
 
+def _with_steady_noise(problem: Problem) -> Problem:
+    """Under one noise sd and the default priors. Columns keep their own, which decide what inputs there are."""
+    priors = {
+        "prior": problem.model.column_priors or None,
+        "bias_prior": None,
+        "intercept_prior": Model.intercept_prior,
+    }
+    return Problem(replace(problem.model, likelihood=None, **priors), problem.data)
+
+
+def _from_steady_noise(problem: Problem, steady: Problem, mean: Array, log_scales: Array) -> tuple[Objective, Array]:
+    """The same function as a fit to the `steady` problem, and the same noise sd on every row."""
+    theta = np.zeros(problem.n_parameters)
+    for sources, targets in zip(steady.design.unpack(mean), problem.design.unpack(theta), strict=True):
+        for source, target in zip(sources, targets, strict=True):
+            target[..., : source.shape[-1]] = source
+    problem.design.unpack(theta)[1][-1][1] = np.log(steady.likelihood_scale(log_scales))
+    theta = np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
+    objective = Objective(problem, problem.typical_log_scales)
+    if problem.n_scales:
+        Evidence(objective).settle(theta, 0.2)
+    return objective, theta
+
+
 def linear_centre(problem: Problem) -> tuple[Objective, Array]:
-    """A rough mode of a linear model, and its objective at the learned values found."""
+    """A rough mode of a linear model, and its objective at the learned values found. A spike holds no mass."""
     objective = Objective(problem, problem.typical_log_scales)
     if objective.has_kinks:
         objective.round_corners(0.1)
-    return objective, climb(Evidence(objective), plain_start(problem), 12).theta
+    theta = climb(Evidence(objective), plain_start(problem), 12).theta
+    if objective.spike(theta):
+        objective, theta = linear_centre(steady := _with_steady_noise(problem))
+        return _from_steady_noise(problem, steady, theta, objective.log_scales)
+    return objective, theta
 
 
 def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
@@ -58,22 +87,11 @@ def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: f
     return Start(theta, log_scales, n_descents * n_updates * update_work)
 
 
-def _mean_first(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
-    """The mean is fitted under one noise sd, since a varying one would excuse whatever is not yet fitted."""
-    steady = Problem(Model(problem.model.function, scaling=problem.model.scaling), problem.data)
-    found, theta = _descended(steady, rng, chain, budget), np.zeros(problem.n_parameters)
-    for sources, targets in zip(steady.design.unpack(found.theta), problem.design.unpack(theta), strict=True):
-        for source, target in zip(sources, targets, strict=True):
-            target[..., : source.shape[-1]] = source
-    problem.design.unpack(theta)[1][-1][1] = np.log(steady.likelihood_scale(found.log_scales))
-    theta = np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
-    objective = Objective(problem, problem.typical_log_scales)
-    if problem.n_scales:
-        Evidence(objective).settle(theta, 0.2)
-    return Start(theta, objective.log_scales, found.work)
-
-
 def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:
     """For a chain with this budget. Chains share nothing, so that their agreement is evidence."""
-    descend = _mean_first if problem.likelihood.has_spikes else _descended
-    return descend(problem, rng, chain, budget)
+    if not problem.likelihood.has_spikes:
+        return _descended(problem, rng, chain, budget)
+    # The mean is fitted first, since a varying noise would excuse whatever is not yet fitted.
+    found = _descended(steady := _with_steady_noise(problem), rng, chain, budget)
+    objective, theta = _from_steady_noise(problem, steady, found.theta, found.log_scales)
+    return Start(theta, objective.log_scales, found.work)

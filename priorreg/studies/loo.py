@@ -30,7 +30,8 @@ def _weights(log_likelihood: Array) -> tuple[Array, Array]:
     shapes = np.zeros(len(weights))
     for row in np.flatnonzero(~(weights.max(axis=1) * weights.shape[1] < EVEN_WEIGHTS)):
         try:
-            smoothed, shapes[row] = array_stats.psislw(log_likelihood[row])
+            with np.errstate(divide="ignore", invalid="ignore"):  # a tail of zero weights has no shape
+                smoothed, shapes[row] = array_stats.psislw(log_likelihood[row])
             weights[row] = np.exp(smoothed)
         except ValueError:  # repeated draws have left the tail constant
             shapes[row] = np.inf

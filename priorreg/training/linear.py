@@ -108,7 +108,7 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
         theta, new_value = objective.backtrack(theta, value, target)
         value, gain = new_value, value - new_value
         small = max(NEGLIGIBLE * max(1, abs(value)), 0.01 * objective.rounding)
-        if gain <= small or (problem.likelihood.is_quadratic and problem.closed_form):
+        if gain <= small or (problem.likelihood.is_quadratic and problem.closed_form) or objective.spike(theta):
             break
         if gain < 1e-3 and penalty.groups is None and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows

@@ -100,6 +100,11 @@ class Objective:
     def given(self, theta: Array) -> Given:
         return self.problem.given(self.kernel.outputs(theta[None])[0], self.log_scales)
 
+    def spike(self, theta: Array) -> str:
+        """Why these parameters are a spike in the density and no fit, if they are."""
+        likelihood = self.problem.likelihood
+        return likelihood.why_degenerate(self.given(theta)) if likelihood.has_spikes else ""
+
     def curvature(self, theta: Array, *, local: bool = False) -> Curvature:
         """The likelihood's Fisher information or, if `local`, a bound that follows rounded corners."""
         problem, size = self.problem, len(theta)

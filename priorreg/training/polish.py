@@ -16,6 +16,8 @@ ROUND_STEPS = 100
 #: While a network's learned values are finished, each descent goes on until a round gains fewer nats than the first
 #: of these. They stand still once no logarithm moves by the second.
 VISIT_TOLERANCE, LEAST_MOVE = 1e-3, 0.03
+#: The same for a linear model whose every descent takes several Newton steps. It leaves about 1e-5 nats of evidence.
+LEAST_LINEAR_MOVE = 1e-3
 #: The rounding of absolute error, in noise sds, that a search passes through.
 ROUNDINGS = (1e-1, 1e-3, 1e-5, 1e-7)
 
@@ -84,14 +86,13 @@ def climb(evidence: Evidence, theta: Array, n_rounds: int, visit_rounds: int = 1
             if update_pooled(evidence, theta := linear_mode(evidence.objective, theta)) < 1e-4:
                 break
         return Point(theta, evidence.objective.log_scales, evidence.score)
-    ascent, least_move = (
-        Ascent(evidence, theta, narrows=True),
-        tolerance if evidence.problem.design.is_linear else LEAST_MOVE,
-    )
+    ascent, least_move = Ascent(evidence, theta, narrows=True), LEAST_MOVE
+    if evidence.problem.design.is_linear:
+        least_move = tolerance if evidence.problem.likelihood.is_quadratic else LEAST_LINEAR_MOVE
     while n_rounds > 0:
         path = _descend(evidence.objective, ascent.best.theta, visit_rounds, tolerance)
         n_rounds -= len(path)
-        if ascent.step(path[-1]) < least_move:
+        if ascent.step(path[-1]) < least_move or evidence.objective.spike(ascent.best.theta):
             break
     return ascent.finish()
 

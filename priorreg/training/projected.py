@@ -47,6 +47,7 @@ def minimise_projected(curvature: Curvature, gradient: Array, penalty: Penalty, 
     from priorreg.kernel.descent import coordinate_descent
 
     theta, slope, bounds = start, gradient, curvature.bounds(penalty.groups)
+    value = np.inf
     for _ in range(200):
         theta = coordinate_descent(curvature.matrix, slope, penalty, theta, 30, bounds, curvature.is_low_rank)
         gain = np.inf
@@ -60,6 +61,7 @@ def minimise_projected(curvature: Curvature, gradient: Array, penalty: Penalty, 
                 break
             theta = _projected(curvature, slope, penalty, theta, step)
         slope = gradient + curvature.times(theta - start)
-        if is_still and (least**2 <= NEGLIGIBLE * bounds)[~penalty.free(theta)].all():
+        last, value = value, (gradient + slope) @ (theta - start) / 2 + penalty.energy(theta).sum()
+        if value >= last or (is_still and (least**2 <= NEGLIGIBLE * bounds)[~penalty.free(theta)].all()):
             break
     return theta

@@ -3,6 +3,7 @@ import threading
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -163,6 +164,17 @@ def test_varying_noise_follows_the_motorcycle_data(data_dir):
         low, high = fit.interval(times)
         assert (high - low)[times < 14].mean() < (high - low)[(times > 20) & (times < 40)].mean() / 8
         assert np.mean((low < y) & (y < high)) == pytest.approx(0.9, abs=0.07)
+
+
+@pytest.mark.parametrize("function", [pr.Network((2,)), pr.Splines(5)], ids=repr)
+def test_chains_under_varying_noise_start_from_the_same_inputs_and_from_no_spike(function):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=80), "arm": rng.choice(["a", "b", "c"], 80)})
+    y = 2 * X.x + 0.5 * rng.normal(size=80)
+    X.loc[0, "x"] = np.nan  # its indicator can fit that one row exactly
+    model = pr.Model(function, pr.Gaussian(1), likelihood=pr.VaryingNoise(), impute=True)
+    posterior = pr.sample_posterior(model, X, y, seed=0, chains=2, draws=100, tune=100, max_depth=6)
+    assert np.std((posterior.predict(X) - 2 * X.x)[1:]) < 0.3
 
 
 def test_prior_draws_of_a_tied_elastic_net_follow_the_noise_sd():
