@@ -74,18 +74,34 @@ def _wanting(data: Dataset, train: Array) -> Array:
     return (data.y != seen[0]) & (seen.min() == seen.max())
 
 
+def _distances(data: Dataset) -> Array:
+    """How many sds each row's farthest number lies from its column's mean."""
+    distances = np.zeros(data.n_rows)
+    for column, levels in zip(data.X.T, data.columns.levels, strict=True):
+        known = column[~np.isnan(column)]
+        if not levels and len(known) and (sd := known.std()):
+            distances = np.fmax(distances, np.abs(column - known.mean()) / sd)
+    return distances
+
+
 def _fold_of_units(data: Dataset, units: Array, n_folds: int, seed: int) -> Array:
-    """For classes, folds are stratified by each unit's rarest class."""
+    """For classes, folds are stratified by each unit's rarest class.
+
+    Otherwise the farthest units get a fold each, since the gap would depend on which of them left together by chance.
+    """
     from sklearn.model_selection import KFold, StratifiedKFold
 
     n_units, kind = units.max() + 1, KFold
-    strata = np.zeros(n_units, int)
+    strata, distances = np.zeros(n_units, int), np.zeros(n_units)
     if data.classes is not None:
         codes = data.y.astype(int)
         np.maximum.at(strata, units, np.argsort(np.argsort(-np.bincount(codes)))[codes])
-        if (sizes := np.bincount(strata)).max() >= n_folds:
-            # The splitter wants a member of each class for each fold, so rare classes get stand-ins.
-            kind, strata = StratifiedKFold, np.append(strata, np.repeat(range(len(sizes)), (n_folds - sizes).clip(0)))
+    else:
+        np.maximum.at(distances, units, _distances(data))
+        strata[np.argsort(-distances, kind="stable")[:n_folds]] = 1
+    if (sizes := np.bincount(strata)).max() >= n_folds:
+        # The splitter wants a member of each stratum for each fold, so small ones get stand-ins.
+        kind, strata = StratifiedKFold, np.append(strata, np.repeat(range(len(sizes)), (n_folds - sizes).clip(0)))
     folds = np.empty(len(strata), int)
     for fold, (_, test) in enumerate(kind(n_folds, shuffle=True, random_state=seed % 2**32).split(strata, strata)):
         folds[test] = fold

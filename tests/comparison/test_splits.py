@@ -152,3 +152,11 @@ def test_repeated_ids_and_ordered_rows_are_pointed_out_beside_the_verdict():
 def test_bad_splits_are_refused(options, message):
     with pytest.raises(pr.InputError, match=message):
         pr.compare(RIDGE, *panel(6)[:2], **options)
+
+
+def test_the_seed_does_not_decide_whether_the_farthest_rows_are_held_out_together():
+    X, y = pr.datasets.wave()
+    model = pr.Model(pr.Polynomial(5), pr.L2(0.1))
+    results = [pr.compare(model, X, y, seed=seed) for seed in range(8)]
+    assert {result.verdict for result in results} == {"agree"}
+    assert np.ptp([result.gap for result in results]) < min(result.gap_error for result in results)
