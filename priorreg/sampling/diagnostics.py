@@ -26,12 +26,17 @@ MORE_CHAINS = advise(
 MORE_WORK = advise("Raise {}, or {} if you gave it.", Argument("budget"), Argument("draws"))
 
 
+def share_of_moves(draws: Array) -> Array:
+    """For each chain of draws (chain, draw, quantity), the share that differ from the one before."""
+    return (np.diff(draws, axis=1) != 0).any(axis=2).mean(axis=1) if draws.shape[1] > 1 else np.ones(len(draws))
+
+
 def _failure(name: str, draws: Array) -> Finding | None:
     """For draws of shape (chain, draw, quantity)."""
     if n_bad := int((~np.isfinite(draws)).any(axis=2).sum()):
         message = f"{n_bad:,} of {draws[..., 0].size:,} draws of the {name} are non-finite (NaN or infinite)."
         return Finding("non_finite", "problem", message, "Scale the data, or narrow the prior.")
-    moves = (np.diff(draws, axis=1) != 0).any(axis=2).mean(axis=1) if draws.shape[1] > 1 else np.ones(1)
+    moves = share_of_moves(draws)
     advice = "Scale the data, give a noise sd, or narrow the prior."
     if not moves.any():
         return Finding("constant", "problem", f"The draws of the {name} are constant: no chain moved.", advice)

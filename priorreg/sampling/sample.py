@@ -17,7 +17,7 @@ from priorreg.progress import shown
 from priorreg.results.fitted import outputs_of
 from priorreg.results.posterior import Posterior
 from priorreg.sampling.arrival import Arrival
-from priorreg.sampling.diagnostics import diagnose
+from priorreg.sampling.diagnostics import STUCK_SHARE, diagnose, share_of_moves
 from priorreg.sampling.exact import ExactSampler
 from priorreg.sampling.rounds import DEFAULT_WORK, ENOUGH_DRAWS, Schedule, Settings, Standing
 from priorreg.sampling.sampler import Batch, Sampler, Unavailable, join
@@ -82,14 +82,16 @@ def _samplers(backend: str) -> Iterator[type[Sampler]]:
 
 
 def _judged(schedule: Schedule, last: Batch, pool: Batch, work: float) -> Standing:
-    """Chains that have not arrived are left out of the posterior, if enough others have."""
-    sampler, step = schedule.sampler, schedule.thinning(pool)
-    posterior = _posterior(sampler, pool.take(slice(None), step), work)
+    """Chains that are stuck or have not arrived are left out of the posterior, if enough others remain."""
+    sampler, step, n_needed = schedule.sampler, schedule.thinning(pool), schedule.settings.chains
+    moving = share_of_moves(pool.stats["lp"][..., None]) > STUCK_SHARE
+    used = pool.take(moving, 1) if n_needed <= moving.sum() < len(moving) else pool
+    posterior = _posterior(sampler, used.take(slice(None), step), work)
     if posterior.diagnostics.status != "approximate":
         return Standing(last, pool, posterior, False)
-    arrival = Arrival.of(sampler.problem, pool)
-    if schedule.settings.chains <= arrival.has_arrived.sum() < posterior.n_chains:
-        posterior = _posterior(sampler, pool.take(arrival.has_arrived, step), work)
+    arrival = Arrival.of(sampler.problem, used)
+    if n_needed <= arrival.has_arrived.sum() < posterior.n_chains:
+        posterior = _posterior(sampler, used.take(arrival.has_arrived, step), work)
     else:
         posterior = dataclasses.replace(posterior, diagnostics=arrival.added_to(posterior.diagnostics))
     return Standing(last, pool, posterior, bool(np.median(arrival.climbs) > 0))

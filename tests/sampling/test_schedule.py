@@ -10,7 +10,7 @@ from priorreg.model.problem import bind
 from priorreg.sampling import sample
 from priorreg.sampling.arrival import Arrival
 from priorreg.sampling.exact import ExactSampler
-from priorreg.sampling.rounds import Settings
+from priorreg.sampling.rounds import Schedule, Settings
 from priorreg.sampling.sampler import Run
 from samples import assert_moments, linear, table
 
@@ -76,6 +76,15 @@ def test_a_chain_that_stays_behind_is_replaced(monkeypatch):
     found = sampled(monkeypatch, one_behind)
     assert found.n_chains == 7
     assert_exact(found)
+
+
+def test_a_stuck_chain_is_left_out_only_if_enough_others_move():
+    sampler = ExactSampler(bind(MODEL, X, Y), 0)
+    pool = sampler.advance(sampler.start(range(5), 0)[0], Run(0, 300), "")[0]
+    for draws in (pool.parameters, pool.stats["lp"]):
+        draws[2] = draws[2, 0]
+    found = [sample._judged(Schedule(sampler, Settings(chains)), pool, pool, 0).posterior for chains in (4, 5)]
+    assert [(each.n_chains, each.diagnostics.status) for each in found] == [(4, "converged"), (5, "failed")]
 
 
 def test_the_lag_of_a_chain_is_its_loss_of_log_likelihood():
