@@ -114,6 +114,7 @@ def _on_folds(
         own, few = own_gaps(posterior), thinned(posterior, SCREENING_DRAWS)
         final = Pool([measure(given, few, table, settings.n_jobs) if given else own])
         found["given_gap"] = final.gap if given else None
+        pairing = dataclasses.replace(pairing, differs=final.bounds[0] > pairing.tolerance)
     workers = 1 if settings.backend == "pymc" or not problem.closed_form else settings.n_jobs
     trials = plan.run(pairing, model, own.gaps if own else None, workers, child_seed(seed, 1, 0, 0, 0), progress)
     pool = Pool(trials)

@@ -13,7 +13,7 @@ from priorreg.comparison.gap import Gaps
 from priorreg.comparison.judged import Trial
 from priorreg.comparison.screening import MOST_JUDGED, find_suspects, sampled
 from priorreg.comparison.trials import SMALL_TABLE, Pairing
-from priorreg.comparison.verdict import Pool, allowing_for_size, side_of
+from priorreg.comparison.verdict import Pool
 from priorreg.data.splits import GroupedTable, Split
 from priorreg.jobs import Progress, child_seed
 from priorreg.model.problem import Problem
@@ -109,7 +109,7 @@ class Folds:
             if len(done) == len(queue):
                 return trials
             weighted = _weighted(trials, done, suspects)
-            side = side_of(allowing_for_size(Pool(weighted).bounds, self.share), tolerance)
+            side = pairing.side(Pool(weighted), self.share)
             spent = sum(trial.work for trial in trials) + 1e-9
             affordable = int((whole.budget * FOLDS_BUDGET - spent) / (spent / len(trials)))
             is_open = side == 0 and sum(len(trial.labels) for trial in trials) + len(trials) < MOST_JUDGED

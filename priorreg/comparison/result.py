@@ -16,7 +16,7 @@ from priorreg.comparison.record import N_HELD_OUT_DROPPED, jsonable
 from priorreg.comparison.residuals import Misfit
 from priorreg.comparison.scores import row_scores, with_held_out_noise
 from priorreg.comparison.sensitivity import FACTORS, Sensitivity
-from priorreg.comparison.verdict import Pool, decide, has_arrived
+from priorreg.comparison.verdict import Pool, decide, has_arrived, is_finished
 from priorreg.data import Dataset
 from priorreg.errors import InputError
 from priorreg.model.model import Model
@@ -135,7 +135,7 @@ class Comparison(Reported):
 
     @cached_property
     def _decision(self) -> tuple[str, str]:
-        converged = self.map_fit.converged and all(trial.map_converged for trial in self.trials)
+        converged = is_finished(self.map_fit, self.tolerance) and all(trial.map_converged for trial in self.trials)
         on_folds, arrived = self.n_folds > 0, has_arrived(self.posterior.diagnostics)
         verdict, reason = decide(self.pool, self.bounds, self.statuses, converged, self.tolerance, on_folds, arrived)
         return verdict, "wild_rows" if reason == "near_tolerance" and self.wild_rows is not None else reason

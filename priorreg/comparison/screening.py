@@ -13,6 +13,8 @@ from priorreg.data.splits import Split, at_most
 MOST_JUDGED, N_FARTHEST = 20_000, 50
 #: A row is a suspect if it alone could add this share of the tolerance to the mean gap. Only so many are followed up.
 SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 20
+#: A leverage that is estimated from draws cannot be told from 1 more finely than this.
+MOST_LEVERAGE = 0.99
 #: A cell is wild this many interquartile ranges from its column's median.
 WILD = 10.0
 
@@ -79,7 +81,8 @@ def find_suspects(data: Dataset, own: Gaps | None, tolerance: float) -> Array:
     """
     leverage = leverages(data, data)
     if own is not None and own.width_ratios is not None:
-        leverage = np.fmax(leverage, np.square(own.width_ratios / np.median(own.width_ratios)) - 1)
+        from_draws = np.square(own.width_ratios / np.median(own.width_ratios)) - 1
+        leverage = np.fmax(leverage, np.minimum(from_draws, MOST_LEVERAGE))
     variance = leverage / np.maximum(1 - leverage, 1e-9)
     risk = _linear_gap(variance) + (0 if own is None else own.rows)
     worst = np.argsort(-risk)[:MOST_SUSPECTS]

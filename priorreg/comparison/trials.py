@@ -12,7 +12,7 @@ from priorreg.comparison.estimates import MARGIN
 from priorreg.comparison.gap import measure_gaps
 from priorreg.comparison.judged import Predictions, Trial, measure, thinned, with_doubts
 from priorreg.comparison.scores import score_error
-from priorreg.comparison.verdict import Measured, Pool, has_arrived, side_of
+from priorreg.comparison.verdict import Measured, Pool, allowing_for_size, has_arrived, is_finished, side_of
 from priorreg.data.splits import HeldOut, Split, at_most
 from priorreg.errors import InputError
 from priorreg.jobs import Progress, child_seed
@@ -40,11 +40,15 @@ CHEAP_ROUND = 0.1
 
 @dataclass(frozen=True)
 class Pairing:
-    """How each pair of fits is made and judged."""
+    """How each pair of fits is made and judged.
+
+    `differs` says that the fits to all rows clearly differ even on those rows, so that folds need only confirm it.
+    """
 
     settings: Settings
     fitter: Any
     tolerance: float
+    differs: bool = False
 
     def point_fit(self, problem: Problem, seed: int, progress: Progress | None, start: Array | None = None) -> MapFit:
         if self.fitter == "search":
@@ -64,6 +68,12 @@ class Pairing:
         clear = abs(gap.value - self.tolerance) > 2 * MARGIN * gap.error
         return clear or measured.gaps.error < max(gap.error / 3, self.tolerance / 100)
 
+    def side(self, pool: Pool, share: float = 1.0) -> int:
+        """As `side_of`, for fits to this share of the rows."""
+        if self.differs and pool.gap.value > self.tolerance:
+            return 1
+        return side_of(allowing_for_size(pool.bounds, share), self.tolerance)
+
     def can_cut_short(self, posterior: Posterior, measure: Callable[[], Measured]) -> bool:
         """Whether chains that have not converged already give a verdict that more work would not change.
 
@@ -74,7 +84,7 @@ class Pairing:
         if not (self.settings.opens_briefly and is_far and found.status == "approximate" and has_arrived(found)):
             return False
         pool = Pool([measure()])
-        side = side_of(pool.bounds, self.tolerance)
+        side = self.side(pool)
         is_precise = pool.error_from_draws < max(SETTLED_SHARE * pool.gap.value, self.tolerance / 10)
         return bool(side) and is_precise and not pool.chains_cross(side, self.tolerance)
 
@@ -116,7 +126,7 @@ class Pairing:
                 y=rows.y if test.labelled else None,
                 map_predictions=Predictions.of(fit, rows, test.labelled),
                 posterior_predictions=ours,
-                map_converged=fit.converged,
+                map_converged=is_finished(fit, self.tolerance),
                 diagnostics=posterior.diagnostics,
                 work=posterior.work,
                 baseline=baseline_predictions(problem, rows) if test.labelled else None,

@@ -13,9 +13,13 @@ from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.model.problem import Problem
 from priorreg.results.diagnostics import Diagnostics
+from priorreg.results.map_fit import MapFit
+from priorreg.training.assess import LONG_TABLE
 
 #: The default tolerance for an outcome that is at least as uncertain as a fair coin.
 TOLERANCE = 0.02
+#: An unfinished fit may have this share of the tolerance left to gain on each row.
+UNFELT_SHARE = 0.05
 #: The lower bound is the best of those with the rows' gaps capped at each of these quantiles.
 CAPS = (0.5, 0.75, 0.9, 0.97, 0.99, 1.0)
 #: A gap on new rows is taken to be at most this many times that on training rows.
@@ -143,6 +147,12 @@ class Pool:
     def share_unseen(self) -> float:
         """Roughly, of the rows."""
         return sum(sum(part.unseen.values()) for part in self.parts) / len(self.rows)
+
+
+def is_finished(fit: MapFit, tolerance: float) -> bool:
+    """Whether a fit is at a mode or, for a network on a long table, too near to one for the gap to feel it."""
+    is_long = fit.n_rows >= LONG_TABLE and not fit.design.is_linear
+    return fit.converged or (is_long and fit.excess < UNFELT_SHARE * tolerance * fit.n_rows)
 
 
 def has_arrived(diagnostics: Diagnostics) -> bool:

@@ -182,6 +182,8 @@ def _trust(result: Comparison) -> str:
         return f"{REASONS[result.reason][0]} {judged}"
     if "approximate" in result.statuses:
         return f"{judged} Sampling is approximate, so the gap is rough, but every chain gives the same verdict."
+    if not result.map_fit.converged:
+        return f"{judged} The sampler converged, and the mode search came too near for the rest to matter."
     return f"{judged} The mode search and the sampler both converged."
 
 

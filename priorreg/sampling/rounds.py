@@ -35,9 +35,9 @@ OPENING_SHARE = 0.08
 NEAR_R_HAT, AMPLE_ROWS, LEAST_SHARE = 1.05, 500, 0.4
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
-#: A chain takes at least the first of these. Where that would cost over so many budgets, and over this much work, a
+#: A chain takes at least the first of these. Where that would cost over the budget, and over this much work, a
 #: network's trajectories shrink to as few as four steps.
-FEWEST_ITERATIONS, OVERRUN, LEAST_WORK = 80, 3, 20.0
+FEWEST_ITERATIONS, LEAST_WORK = 80, 20.0
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle.
 SHORT_TUNE, LONG_TUNE = 120, 300
 #: A sampler without trajectories makes nearly independent draws, so its first run is shorter by this factor.
@@ -131,7 +131,7 @@ class Schedule:
         n_steps, deepest = max(self.budget - start_work, 0) / step_work, self.sampler.max_depth
         least_depth = 7 if settings.draws else 5 if n_steps > FEWEST_ITERATIONS * 2**5 else 4
         if not (linear or settings.draws):
-            allowed = max(OVERRUN * self.budget, LEAST_WORK) / (FEWEST_ITERATIONS * step_work)
+            allowed = max(self.budget, LEAST_WORK) / (FEWEST_ITERATIONS * step_work)
             least_depth = min(least_depth, max(int(math.log2(allowed)), 2))
         if settings.adds_chains and not linear:
             n_steps = max(FIRST_SHARE * n_steps, min(n_steps, SETTLING_STEPS))

@@ -23,12 +23,18 @@ from priorreg.training.objective import Objective
 TOLERANCE = 1e-3
 #: The same where the likelihood has kinks, and the test is how much further descent gains.
 KINKED_TOLERANCE = 0.02
+#: On so many rows a network may instead leave this many nats a row, which its predictions hardly feel.
+LONG_TABLE, ROW_TOLERANCE = 10_000, 1e-4
 PROBE_STEPS = 300
 NO_MODE = advise(
     "The given weights are no mode. Likely causes are too few iterations, other rows, or row weights, which a fitted "
     "model does not record; give those as {}.",
     Argument("sample_weight"),
 )
+
+
+def is_long_network(problem: Problem) -> bool:
+    return problem.n_rows >= LONG_TABLE and not problem.design.is_linear
 
 
 def _probe(objective: Objective, theta: Array) -> float:
@@ -73,7 +79,8 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     loss, penalty = problem.losses(theta, log_scales)
     if math.isfinite(excess) and problem.likelihood.is_loss_positive:
         excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))
-    converged = bool(excess <= (KINKED_TOLERANCE if objective.has_kinks else TOLERANCE))
+    tolerance = KINKED_TOLERANCE if objective.has_kinks else TOLERANCE
+    converged = bool(excess <= (ROW_TOLERANCE * problem.n_rows if is_long_network(problem) else tolerance))
     return MapFit(
         model=problem.fixed_model(log_scales),
         given_model=problem.model,

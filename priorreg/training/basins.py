@@ -21,7 +21,7 @@ N_PEAKS = 4
 SHORT_ROUNDS = 3
 
 
-def _explorer(problem: Problem, log_scales: Array) -> Objective:
+def explorer(problem: Problem, log_scales: Array) -> Objective:
     """Single precision is enough to find a basin, unless the data are badly scaled or nearly free of noise."""
     is_easy = problem.is_well_scaled and problem.likelihood_scale(log_scales) > 1e-3
     objective = Objective(problem, log_scales, np.float32 if is_easy else np.float64)
@@ -48,7 +48,7 @@ def random_point(problem: Problem, seed: int, index: int) -> Point:
 def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> Point:
     """A few descents with an update of the learned values after each, from a weak penalty."""
     widening = np.where(problem.of_priors, 0.5, -1.0 * problem.likelihood.scales_target)
-    objective = _explorer(problem, problem.typical_log_scales + widening)
+    objective = explorer(problem, problem.typical_log_scales + widening)
     evidence = Evidence(objective)
     for _ in range(n_updates):
         theta = objective.descend(theta, steps, 1e-4)[0]
@@ -57,7 +57,7 @@ def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> Point
 
 
 def _advance(problem: Problem, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
-    objective = _explorer(problem, problem.typical_log_scales)
+    objective = explorer(problem, problem.typical_log_scales)
     return [objective.descend(theta, steps, 1e-5) for theta in starts]
 
 
@@ -89,14 +89,14 @@ def same_peak(problem: Problem, one: Point, other: Point) -> bool:
 
 def _climb_from(problem: Problem, start: Point, n_rounds: int) -> Point:
     """Short descents place the learned values."""
-    objective = _explorer(problem, start.log_scales)
+    objective = explorer(problem, start.log_scales)
     theta = objective.descend(start.theta, 200, 1e-4)[0]
     return climb(Evidence(objective), theta, n_rounds, min(SHORT_ROUNDS, n_rounds), SAME_VALUE)
 
 
 def _settle(problem: Problem, point: Point, n_rounds: int) -> Point:
     """One long descent reaches the mode, where the score can be trusted."""
-    return climb(Evidence(_explorer(problem, point.log_scales)), point.theta, 1, n_rounds, SAME_VALUE)
+    return climb(Evidence(explorer(problem, point.log_scales)), point.theta, 1, n_rounds, SAME_VALUE)
 
 
 def hop(

@@ -15,8 +15,8 @@ from priorreg.model.problem import Problem, bind
 from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit
 from priorreg.training.ascent import Point
-from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
-from priorreg.training.basins import hop, race, random_point, same_peak
+from priorreg.training.assess import history_of, is_long_network, record_fit, warn_if_unconverged
+from priorreg.training.basins import explorer, hop, race, random_point, same_peak
 from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
@@ -34,8 +34,10 @@ NEAR_TIE = 3.0
 
 
 def _finish(problem: Problem, start: Point, n_rounds: int, details: dict[str, Any]) -> tuple[MapFit, Point]:
-    evidence = Evidence(Objective(problem, start.log_scales))
+    is_rough = is_long_network(problem)
+    evidence = Evidence((explorer if is_rough else Objective)(problem, start.log_scales))
     path, log_scales = polish(evidence, start.theta, n_rounds), evidence.objective.log_scales
+    evidence = Evidence(Objective(problem, log_scales)) if is_rough else evidence
     fit = record_fit(evidence, path[-1], history=history_of(problem, path, log_scales), method="search", **details)
     return fit, Point(path[-1], log_scales, evidence.score)
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 import priorreg as pr
 from priorreg.comparison import folds
 from priorreg.comparison.gap import Gaps
-from priorreg.comparison.verdict import Measured, Pool, choose_tolerance, for_final_fit
+from priorreg.comparison.verdict import Measured, Pool, choose_tolerance, for_final_fit, is_finished
 from priorreg.model.problem import bind
 from samples import linear, table
 
@@ -219,3 +219,11 @@ def test_comparisons_in_threads_leave_the_warning_filters_alone():
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run, range(2)))
     assert seen and all(filters == before for filters in (*seen, warnings.filters))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "nats_left", "is_near"), [(100_000, 50, True), (100_000, 200, False), (100, 0.01, False)]
+)
+def test_only_a_long_table_may_leave_its_network_a_little_short_of_a_mode(n_rows, nats_left, is_near):
+    fit = pr.fit_map(pr.Model(pr.Network((1,)), pr.L2(1)), *pr.datasets.wave(), seed=0, starts=1)
+    assert is_finished(dataclasses.replace(fit, converged=False, excess=nats_left, n_rows=n_rows), 0.02) == is_near
