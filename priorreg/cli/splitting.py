@@ -13,12 +13,12 @@ TIME_FOLDS = 5
 
 def add_splitting_arguments(group: Any) -> None:
     add = group.add_mutually_exclusive_group().add_argument
-    add("--groups", metavar="NAME", help="hold out whole groups; this column is no feature unless --features lists it")
+    add("--groups", metavar="NAME", help="hold out whole groups; no feature unless --features or --prior-of names it")
     add("--time", metavar="NAME", help="train on the past and judge on what follows, by this column; likewise")
 
 
 def with_splits(args: argparse.Namespace, fit: Callable[..., Any]) -> Callable[..., Any]:
-    """`fit(model, data, **options)` with the rows split as the flags ask. Their column joins those of `--drop`."""
+    """`fit(model, data, **options)` with the rows split as the flags ask. Their column leaves, unless named."""
     name = args.time if args.groups is None else args.groups
     if name is None:
         return fit
@@ -26,7 +26,7 @@ def with_splits(args: argparse.Namespace, fit: Callable[..., Any]) -> Callable[.
         raise InputError("--time says how to cut folds, so it cannot go with --test; give one or the other.")
     if name == args.target:
         raise InputError(f"{name!r} is the target, so it cannot also say which rows to hold out.")
-    if args.features is None:
+    if args.features is None and name not in dict(args.prior_of or ()):
         args.drop = [*(args.drop or ()), name]
 
     def fit_on_splits(model: Any, data: Any, **options: Any) -> Any:

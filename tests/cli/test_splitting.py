@@ -9,6 +9,13 @@ import priorreg as pr
 LINE = "data.csv --target y --linear --prior l2:1 --seed 0 --n-jobs 1 --save fit.nc --keep-rows"
 
 
+def test_groups_with_a_prior_of_their_own_are_a_random_intercept_judged_on_new_levels(table, run):
+    table[["x", "y"]].assign(site=list("abcde") * 6).to_csv("data.csv", index=False)
+    assert run(f"compare {LINE} --groups site --prior-of site=gaussian").status == 0
+    result = pr.load("fit.nc")
+    assert "site_scale" in result.map_fit.learned and result.new_levels == {"site": 30}
+
+
 def test_groups_are_read_as_labels_and_leave_the_features(table, run):
     table = table[["x", "y"]].assign(site=["1", "01", "1.0"] * 10, x=table.x.mask(table.index == 0))
     table.to_csv("data.csv", index=False)
