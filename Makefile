@@ -27,6 +27,7 @@ studies: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python -m benchmarks.sampling
+	$(BIN)/python -m benchmarks.sampling --applied
 	$(BIN)/python -m benchmarks.additive
 	$(BIN)/python -m benchmarks.modes
 	$(BIN)/python -m benchmarks.wide

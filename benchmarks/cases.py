@@ -1,15 +1,12 @@
 """The models and tables that speed is measured on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import priorreg as pr
-from priorreg.model.problem import bind
-from priorreg.priors.smooth import SCALE_SPREAD
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,6 @@ class Case:
     counts: bool = False
     weighted: bool = False
     n_levels: int = 0
-    smooth: bool = False
 
     @property
     def sizes(self):
@@ -42,7 +38,6 @@ class Case:
         function = (
             f"{self.sizes} {self.activation}".replace(", ", ",") if self.hidden else f"linear, {self.n_columns} columns"
         )
-        function = f"{self.n_columns} splines" if self.smooth else function
         prior = "learned" if self.sd is None else "Laplace" if self.laplace else "Gaussian"
         notes = ", two classes" * self.classes + ", Poisson" * self.counts + ", row weights" * self.weighted
         return f"{function}, {self.n_rows:,} rows, {prior}{notes}" + f", {self.n_levels} levels" * bool(self.n_levels)
@@ -67,21 +62,6 @@ class Case:
         y = y + self.noise * rng.normal(size=self.n_rows) / np.sqrt(self.weights if self.weighted else 1)
         return X, 1 * (y > 0) if self.classes else stats.zscore(y)
 
-    @property
-    def scale_spread(self):
-        """The sd of the logarithm of a learned scale."""
-        return SCALE_SPREAD if self.smooth else 1.5
-
-    @cached_property
-    def splines(self):
-        """Our basis, for the peers; and each block's terms, with its typical scale or None if it is flat."""
-        problem = bind(self.model(), *self.table())
-        blocks = [block for block in problem.blocks.values() if not block.is_bias]
-        typical = [
-            np.exp(block.scales[0].prior.log_scale_density().centre) if block.scales else None for block in blocks
-        ]
-        return problem.design.basis, list(zip((block.index.ravel() for block in blocks), typical, strict=True))
-
     def features(self, X):
         """As priorreg takes them, with any levels as text."""
         if not self.n_levels:
@@ -89,8 +69,6 @@ class Case:
         return pd.DataFrame(X[:, :-1]).add_prefix("x").assign(level=[f"level {code:.0f}" for code in X[:, -1]])
 
     def model(self):
-        if self.smooth:
-            return pr.Model(pr.Splines())
         prior = (pr.Laplace if self.laplace else pr.Gaussian)(sd=self.sd)
         prior = {"level": pr.Gaussian(pr.HalfNormal(1)), ...: prior} if self.n_levels else prior
         likelihood = pr.Categorical() if self.classes else pr.Poisson() if self.counts else pr.GaussianNoise()
@@ -113,6 +91,5 @@ CASES = [
 APPLIED = {
     "poisson": Case(5000, 20, (), "identity", 1.0, draws=1000, counts=True),
     "random-intercept": Case(2000, 5, (), "identity", 1.0, draws=1000, n_levels=200),
-    "additive": Case(2000, 5, (), "identity", None, smooth=True),
     "weighted-network": Case(300, 5, (16,), "silu", 0.7, weighted=True),
 }

@@ -7,14 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
+#: The sd of the logarithm of a learned scale, as in our default prior.
+SCALE_SPREAD = 1.5
+
 
 def _outputs(case, X, parameter, activate):
-    if case.smooth:
-        basis, blocks = case.splines
-        inputs, values = basis.transform(X), parameter("intercept", (1,), None, True)
-        for k, (terms, typical) in enumerate(blocks):
-            values = values + inputs[:, terms] @ parameter(f"w{k}", (len(terms), 1), typical, typical is None)
-        return values[..., 0]
     values = X[:, : case.n_columns]
     for layer, (n_in, n_out) in enumerate(pairwise(case.sizes)):
         last = layer == len(case.hidden)
@@ -52,7 +49,7 @@ def pymc_model(case, X, y):
         if name == "levels":
             return pm.Normal(name, shape=shape) * pm.HalfNormal(f"{name}_sd", 1)
         if case.sd is None:
-            return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), case.scale_spread)
+            return pm.Normal(name, shape=shape) * pm.LogNormal(f"{name}_sd", np.log(typical), SCALE_SPREAD)
         if case.laplace:
             return pm.Laplace(name, 0, case.sd / np.sqrt(2), shape=shape)
         return pm.Normal(name, 0, case.sd, shape=shape)
@@ -85,7 +82,7 @@ def numpyro_model(case, X, y):
         if intercept:
             return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), shape))
         if case.sd is None or name == "levels":
-            scale_prior = dist.HalfNormal(1) if name == "levels" else dist.LogNormal(np.log(typical), case.scale_spread)
+            scale_prior = dist.HalfNormal(1) if name == "levels" else dist.LogNormal(np.log(typical), SCALE_SPREAD)
             scale = numpyro.sample(f"{name}_sd", scale_prior)
             return numpyro.sample(name, dist.Normal().expand(shape)) * scale
         prior = dist.Laplace(0, case.sd / np.sqrt(2)) if case.laplace else dist.Normal(0, case.sd)

@@ -25,7 +25,7 @@ def tune(case):
     return min(case.draws // 2, 300 if case.sd is None or case.n_levels else 200)
 
 
-def ours(case):
+def ours(case, seed=0):
     """Each side returns its predictions, its seconds, and the seconds of those spent compiling or loading code."""
     import numba  # noqa: F401
     import nutpie  # noqa: F401
@@ -35,14 +35,14 @@ def ours(case):
     small = {"draws": 8, "tune": 1, "max_depth": 1, "chains": 1}
     _, loading = timed(pr.sample_posterior, case.model(), X[::5][:50], y[::5][:50], seed=0, **small)
     settings = {"chains": case.chains, "draws": case.draws, "sample_weight": case.weights}
-    found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=0, **settings)
+    found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=seed, **settings)
     draws = found.draws(X[:: len(X) // N_ROWS])
     depth = round(np.log2(np.median(found.sample_stats.get("n_steps", 1)) + 1))
     outputs = np.log(draws[..., 1] / draws[..., 0]) if case.classes else np.log(draws) if case.counts else draws
     return outputs, loading + seconds, loading, depth
 
 
-def pymc(case, compile_only=False):
+def pymc(case, seed, compile_only=False):
     import nutpie
     import pymc  # noqa: F401
     from threadpoolctl import threadpool_limits
@@ -58,7 +58,7 @@ def pymc(case, compile_only=False):
             draws=case.draws,
             tune=tune(case),
             chains=case.chains,
-            seed=0,
+            seed=seed,
             progress_bar=False,
             save_warmup=False,
         )
@@ -66,7 +66,7 @@ def pymc(case, compile_only=False):
     return peers.predictions(case, X[:: len(X) // N_ROWS], draws), compiling + seconds, compiling
 
 
-def numpyro(case, double, depth=10):
+def numpyro(case, seed, double, depth=10):
     import numpyro
 
     numpyro.set_host_device_count(case.chains)
@@ -90,7 +90,7 @@ def numpyro(case, double, depth=10):
     run = numpyro.infer.MCMC(
         kernel, num_warmup=tune(case), num_samples=case.draws, num_chains=case.chains, progress_bar=False
     )
-    run.run(jax.random.key(0))
+    run.run(jax.random.key(seed))
     draws = {name: np.asarray(values) for name, values in run.get_samples(group_by_chain=True).items()}
     seconds = time.perf_counter() - start
     return peers.predictions(case, X[:: len(X) // N_ROWS], draws), seconds, sum(compiling)
@@ -109,11 +109,10 @@ def ratios(pair):
     return "{:.1f}× ({:.1f}×)".format(*pair)
 
 
-def measure(case):
-    fresh(pymc, case, True)
-    *own, depth = fresh(ours, case)
-    runs = {"Ours": own, "PyMC": fresh(pymc, case)}
-    runs |= {f"NumPyro {bits}": fresh(numpyro, case, bits == 64) for bits in (32, 64)}
+def measure_once(case, seed):
+    *own, depth = fresh(ours, case, seed)
+    runs = {"Ours": own, "PyMC": fresh(pymc, case, seed)}
+    runs |= {f"NumPyro {bits}": fresh(numpyro, case, seed, bits == 64) for bits in (32, 64)}
     rates = {name: rates_of(*run) for name, run in runs.items()}
     row = {"Case": str(case)} | {
         name: ("{:,.0f} ({:,.0f})" if pair[0] > 10 else "{:.1f} ({:.1f})").format(*pair) for name, pair in rates.items()
@@ -129,23 +128,33 @@ def measure(case):
         "Worst z": f"{max(misses.values()):.1f}",
     }
     if case.hidden and case.sd is not None:
-        row["Lead, given our depth"] = ratios(own / rates_of(*fresh(numpyro, case, False, depth)))
+        row["Lead, given our depth"] = ratios(own / rates_of(*fresh(numpyro, case, seed, False, depth)))
     print(row, flush=True)
     return row, lead, own / rates["PyMC"]
+
+
+def measure(case, n_runs):
+    """The run with the median lead without compilation, or the lower of the middle two."""
+    fresh(pymc, case, 0, True)
+    runs = sorted((measure_once(case, seed) for seed in range(n_runs)), key=lambda run: run[1][1])
+    return runs[(n_runs - 1) // 2]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, nargs="*", default=range(len(CASES)))
     parser.add_argument("--applied", nargs="*", choices=APPLIED, help="run these cases instead, or all of them")
+    parser.add_argument("--runs", type=int, default=3, help="of each case, with different seeds")
     arguments = parser.parse_args()
     cases = [CASES[index] for index in arguments.cases]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     fresh(ours, CASES[2])
     if arguments.applied is not None:
-        publish("groups.md", "applied sampling", [measure(APPLIED[name])[0] for name in arguments.applied or APPLIED])
+        applied = [APPLIED[name] for name in arguments.applied or APPLIED]
+        fresh(ours, APPLIED["poisson"])  # its score is compiled on first use
+        publish("groups.md", "applied sampling", [measure(case, arguments.runs)[0] for case in applied])
         return
-    rows, leads, over_pymc = zip(*map(measure, cases), strict=True)
+    rows, leads, over_pymc = zip(*(measure(case, arguments.runs) for case in cases), strict=True)
     small = [0 < max(case.hidden, default=0) <= 50 and case.activation != "tanh" for case in cases]
     means = {
         "**Geometric mean**": leads,

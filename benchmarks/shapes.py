@@ -1,13 +1,12 @@
 """`compare` with defaults on tables that are long, wide or have many classes."""
 
 import argparse
-import time
 
 import numpy as np
 from sklearn.datasets import make_classification
 
 import priorreg as pr
-from benchmarks.common import publish
+from benchmarks.common import publish, timed
 
 
 def curved(n_rows, n_features):
@@ -30,11 +29,9 @@ TABLES = {
 
 
 def row(name, budget):
-    (X, y), start = TABLES[name](), time.process_time()
-    result = pr.compare(pr.Model(), X, y, seed=0, budget=budget)
+    result, seconds = timed(pr.compare, pr.Model(), *TABLES[name](), seed=0, budget=budget)
     verdict = result.verdict + f" (`{result.reason}`)" * bool(result.reason)
-    seconds = time.process_time() - start
-    return {"Table": name, "Verdict": verdict, "Gap": f"{result.gap:.3g}", "CPU seconds": f"{seconds:.0f}"}
+    return {"Table": name, "Verdict": verdict, "Gap": f"{result.gap:.3g}", "Seconds": f"{seconds:.0f}"}
 
 
 if __name__ == "__main__":

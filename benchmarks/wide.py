@@ -1,8 +1,9 @@
 """Wide tables: the Bayesian lasso and the horseshoe beside PyMC and NumPyro, `compare`, and the group lasso's path.
 
 Each side runs in a fresh process. A sampler's score is the worst bulk effective sample size over ten fixed rows,
-over its seconds. Ours include warm-up. A peer runs two chains for a fixed time, of which neither its compilation nor
-its warm-up is counted. If it draws too little to judge, it is credited with an effective draw for every iteration.
+over its seconds. Ours include warm-up. A peer runs two chains for a fixed time, and is charged its mean time an
+iteration for its draws alone. If it draws too little to judge, it is credited with an effective draw for every
+iteration.
 """
 
 import os
