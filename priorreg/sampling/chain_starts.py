@@ -1,6 +1,5 @@
 """Where chains begin: each in a good basin that it found for itself."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +38,11 @@ def inside(problem: Problem, theta: Array, margin: Array) -> Array:
 
 def _with_steady_noise(problem: Problem) -> Problem:
     """Under one noise sd and the default priors. Columns keep their own, which decide what inputs there are."""
-    priors = {
-        "prior": problem.model.column_priors or None,
-        "bias_prior": None,
-        "intercept_prior": Model.intercept_prior,
-    }
-    return Problem(replace(problem.model, likelihood=None, **priors), problem.data)
+    model = problem.model
+    steady = Model(
+        model.function, model.column_priors or None, scaling=model.scaling, impute=model.impute, monotone=model.monotone
+    )
+    return Problem(steady, problem.data)
 
 
 def _from_steady_noise(problem: Problem, steady: Problem, mean: Array, log_scales: Array) -> tuple[Objective, Array]:
