@@ -93,4 +93,4 @@ def run(page):
         }
         for name, losses in mse.items()
     }
-    return {"n_samples": len(samples), "methods": methods}
+    return {"n_samples": len(samples), "methods": methods, "first_sample": samples[0]}

@@ -74,6 +74,7 @@ def run(page):
     cv_less_rule = mse["cross-validation"] - mse["article's rule"]
     return {
         "n_samples": n_samples,
+        "first_sample": by_strength[0],
         "ways": ways,
         "mean_mse_by_strength": dict(zip(map(str, STRENGTHS), by_strength.mean(axis=0), strict=True)),
         "cv_less_rule": [cv_less_rule.mean(), cv_less_rule.std(ddof=1) / n_samples**0.5],

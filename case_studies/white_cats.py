@@ -80,4 +80,5 @@ def run(page):
         numbers[name]["keeps"] = {
             column: np.mean([column in each[name] for each in kept]) for column in ("coat", "irises", "background")
         }
-    return {"n_samples": len(samples), "priors": numbers}
+    first = {name: mode for name, (mode, _) in samples[0].items()}
+    return {"n_samples": len(samples), "priors": numbers, "first_sample": first}

@@ -1,4 +1,4 @@
-"""Each study runs in its quick mode, and must show what its page reports."""
+"""Each study runs in its quick mode, and must repeat its published numbers and show what its page reports."""
 
 import json
 import re
@@ -10,18 +10,65 @@ import pytest
 from case_studies import STUDIES, run_study
 
 PAGES = Path(__file__).parents[1] / "docs" / "case-studies"
+#: The published numbers that a quick run repeats, as patterns of their paths, each with its relative tolerance.
+REPEATED = {
+    "wave": {"printed|pruned/expected|mode/(L|box|sd 5)": 1e-3, "posterior/.*(_mse|noise_sd)": 0.04},
+    "smoothness": {"sizes|mode/(20 splines|network, L2)": 1e-3, "posterior/.*_mse": 0.04},
+    "deep": {"best mode.*(_mse|objective)": 0.02, "posterior.*(_mse|noise_sd)": 0.04},
+    "overfitting": {"two_curves|best/|marks/L2": 2e-3, "mean_draw|marks/posterior": 0.04},
+    "ill_posed": {"equal_modes": 0, "r_hat_of_predictions": 0.03},
+    "lottery": {"first_sample/[2-6]": 0.02},
+    "implicit": {"first_sample/(L|early|dropout|input)": 0.02},
+    "polynomial": {"single_terms|as_printed|strengths/last": 1e-3, r"degrees/degree \d/": 0.05},
+    "white_cats": {"first_sample": 0.01},
+    "diabetes": {"published_model": 0.03, "comparison/verdict": 0},
+}
+#: Numbers in the pages' tables that are not our results: levels, others' figures, and odds kept as a logarithm.
+QUOTED = {"90%", "95%", "79.2", "82.2", "96.5", "77.2", "312.5", "0.237", "0.59", "2.7"}
+
+
+def page_of(name):
+    return (PAGES / f"{name.replace('_', '-')}.md").read_text(encoding="utf-8")
+
+
+def by_path(value, path=()):
+    if not isinstance(value, dict | list):
+        return {"/".join(map(str, path)): value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: leaf for key, item in items for place, leaf in by_path(item, (*path, key)).items()}
+
+
+def published(name):
+    return json.loads((PAGES / "results" / f"{name}.json").read_text(encoding="utf-8"))
 
 
 @pytest.fixture
 def study(tmp_path):
     def run(name):
         numbers = run_study(name, tmp_path, quick=True)
-        page = (PAGES / f"{name.replace('_', '-')}.md").read_text(encoding="utf-8")
-        assert {path.name for path in tmp_path.iterdir()} == set(re.findall(r"\(results/(.+?)\)", page))
-        assert numbers.keys() == json.loads((PAGES / "results" / f"{name}.json").read_text(encoding="utf-8")).keys()
+        assert {path.name for path in tmp_path.iterdir()} == set(re.findall(r"\(results/(.+?)\)", page_of(name)))
+        assert numbers.keys() == published(name).keys()
+        for pattern, tolerance in REPEATED[name].items():
+            now, then = (
+                {path: value for path, value in by_path(each).items() if re.match(pattern, path)}
+                for each in (numbers, published(name))
+            )
+            assert then and now == pytest.approx(then, rel=tolerance, abs=tolerance / 10)
         return numbers
 
     return run
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_pages_tables_hold_its_published_numbers(name):
+    values = np.abs([value for value in by_path(published(name)).values() if isinstance(value, int | float)])
+    cells = [cell for line in page_of(name).splitlines() if line.startswith("|") for cell in line.split("|")[2:]]
+    strays = set()
+    for digits, per_cent in re.findall(r"(?<![\w.])(\d+\.\d+|\d+(?=%))(%?)", re.sub("`.*?`", "", " ".join(cells))):
+        half_step = 0.5001 * 10.0 ** -len(digits.partition(".")[2])
+        if np.abs(values * (100 if per_cent else 1) - float(digits)).min() > half_step:
+            strays.add(digits + per_cent)
+    assert strays <= QUOTED
 
 
 def test_every_study_is_in_the_index():
