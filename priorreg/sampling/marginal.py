@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
@@ -12,10 +13,6 @@ from priorreg.model.problem import Problem
 from priorreg.sampling.integrated import Integrated, inner_parameters
 from priorreg.sampling.proposal import Proposal, fit_proposal
 from priorreg.sampling.sampler import Batch, Run, Sampler
-from priorreg.training.evidence import Evidence
-from priorreg.training.objective import Objective
-from priorreg.training.polish import climb
-from priorreg.training.starts import plain_start
 
 #: The most learned values, and the most numbers in the matrices of `Integrated`.
 MOST_SCALES, MOST_CELLS = 16, 2**25
@@ -25,6 +22,10 @@ GRADIENTS_WORTH, LEAST_WORK = 100, 3e-4
 WEIGHT_WORK = 4e-8
 #: The steps before a chain's first draw.
 FIRST_STEPS = 50
+#: The search for the peak moves no logarithm further than this before whitening afresh, and does that so often.
+STRIDE, MOST_STRIDES = 3.0, 10
+#: The step of its central differences.
+DIFFERENCE = 1e-3
 
 
 class Chain(NamedTuple):
@@ -46,6 +47,25 @@ def _algebra(problem: Problem) -> tuple[float, float]:
     return cells, 1e-9 * (1000 + 20 * n_matrices + 0.1 * cells + size**2 * (5 + 0.02 * size))
 
 
+def _at_peak(problem: Problem) -> tuple[Integrated, Array]:
+    """The density, whitened at the peak that is reached from the typical learned values; and that peak."""
+    centre = problem.typical_log_scales
+    steps = DIFFERENCE * np.eye(len(centre))
+    integrated, offsets = Integrated(problem, centre), np.vstack([np.zeros(len(centre)), steps, -steps])
+
+    def loss(point: Array) -> tuple[float, Array]:
+        values = -integrated.log_density(point + offsets)
+        return values[0], np.subtract(*np.split(values[1:], 2)) / (2 * DIFFERENCE)
+
+    for _ in range(MOST_STRIDES if len(centre) else 0):
+        bounds = optimize.Bounds(centre - STRIDE, centre + STRIDE)
+        peak = optimize.minimize(loss, centre, jac=True, bounds=bounds, options={"ftol": 0, "gtol": 0.02}).x
+        integrated, moved, centre = Integrated(problem, peak), np.abs(peak - centre).max(), peak
+        if moved < 0.99 * STRIDE:
+            break
+    return integrated, centre
+
+
 class MarginalSampler(Sampler):
     """Chains share a proposal, which is fitted once. A poor one takes more steps for each draw."""
 
@@ -64,8 +84,7 @@ class MarginalSampler(Sampler):
     def _fitted(self) -> tuple[Integrated, Proposal, int, float, float]:
         """Also the steps for each draw, the work of a step, and the work of fitting."""
         problem, work = self.problem, _algebra(self.problem)[1]
-        centre = climb(Evidence(Objective(problem, problem.typical_log_scales)), plain_start(problem), 30).log_scales
-        integrated = Integrated(problem, centre)
+        integrated, centre = _at_peak(problem)
         proposal, efficiency, n_points = fit_proposal(integrated.log_density, centre, np.random.default_rng(self.seed))
         return integrated, proposal, int(np.clip(round(1 / efficiency), 1, 2**self.max_depth)), work, n_points * work
 
