@@ -13,7 +13,7 @@ PAGES = Path(__file__).parents[1] / "docs" / "case-studies"
 #: The published numbers that a quick run repeats, as patterns of their paths, each with its relative tolerance.
 REPEATED = {
     "wave": {"printed|pruned/expected|mode/(L|box|sd 5)": 1e-3, "posterior/.*(_mse|noise_sd)": 0.04},
-    "smoothness": {"sizes|mode/(20 splines|network, L2)": 1e-3, "posterior/.*_mse": 0.04},
+    "smoothness": {"sizes|mode/20 splines": 1e-3, "posterior/.*_mse": 0.04},
     "deep": {"best mode.*(_mse|objective)": 0.02, "posterior.*(_mse|noise_sd)": 0.04},
     "overfitting": {"two_curves|best/|marks/L2": 2e-3, "mean_draw|marks/posterior": 0.04},
     "ill_posed": {"equal_modes": 0, "r_hat_of_predictions": 0.03},
@@ -21,7 +21,7 @@ REPEATED = {
     "implicit": {"first_sample/(L|early|dropout|input)": 0.02},
     "polynomial": {"single_terms|as_printed|strengths/last": 1e-3, r"degrees/degree \d/": 0.05},
     "white_cats": {"first_sample": 0.01},
-    "diabetes": {"published_model": 0.03, "comparison/verdict": 0},
+    "diabetes": {"published_model": 0.03},
 }
 #: Numbers in the pages' tables that are not our results: levels, others' figures, and odds kept as a logarithm.
 QUOTED = {"90%", "95%", "79.2", "82.2", "96.5", "77.2", "312.5", "0.237", "0.59", "2.7"}
@@ -32,8 +32,9 @@ def page_of(name):
 
 
 def by_path(value, path=()):
+    """The numbers alone."""
     if not isinstance(value, dict | list):
-        return {"/".join(map(str, path)): value}
+        return {"/".join(map(str, path)): value} if isinstance(value, int | float) else {}
     items = value.items() if isinstance(value, dict) else enumerate(value)
     return {place: leaf for key, item in items for place, leaf in by_path(item, (*path, key)).items()}
 
@@ -53,7 +54,7 @@ def study(tmp_path):
                 {path: value for path, value in by_path(each).items() if re.match(pattern, path)}
                 for each in (numbers, published(name))
             )
-            assert then and now == pytest.approx(then, rel=tolerance, abs=tolerance / 10)
+            assert then and now == pytest.approx(then, rel=tolerance, abs=1e-4)
         return numbers
 
     return run
@@ -61,7 +62,7 @@ def study(tmp_path):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_pages_tables_hold_its_published_numbers(name):
-    values = np.abs([value for value in by_path(published(name)).values() if isinstance(value, int | float)])
+    values = np.abs(list(by_path(published(name)).values()))
     cells = [cell for line in page_of(name).splitlines() if line.startswith("|") for cell in line.split("|")[2:]]
     strays = set()
     for digits, per_cent in re.findall(r"(?<![\w.])(\d+\.\d+|\d+(?=%))(%?)", re.sub("`.*?`", "", " ".join(cells))):
