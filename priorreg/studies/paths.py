@@ -11,13 +11,15 @@ from priorreg.data.splits import Split
 from priorreg.jobs import child_seed
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
+from priorreg.model.propriety import separating_terms
 from priorreg.priors import Penalty
 from priorreg.results.map_fit import MapFit
 from priorreg.studies.squares_path import squares_path
 from priorreg.training.assess import TOLERANCE
-from priorreg.training.linear import linear_mode, refine
+from priorreg.training.linear import linear_mode, newton_descent, refine
 from priorreg.training.objective import Objective
 from priorreg.training.search import find_mode
+from priorreg.training.starts import plain_start
 
 #: The standard errors of a long table are estimated from about this many of its rows.
 KEPT_ROWS = 20_000
@@ -68,10 +70,32 @@ class Walk:
         fits = tuple(found[index] for index in range(len(found)))
         return Path(np.array([fit.parameters for fit in fits]), np.array([fit.converged for fit in fits]), fits)
 
+    def _bare_modes(self, rows: Problem) -> Path | None:
+        """Of a linear model, without the evidence and all else that a fold has no use for.
+
+        It is None if they depend on learned values, or if Newton's method alone cannot vouch for them.
+        """
+        parameters, converged = np.empty((len(self.models), rows.n_parameters)), np.empty(len(self.models), bool)
+        theta = plain_start(rows)
+        for index in self.order.tolist():
+            problem = rows.with_priors(self.models[index])
+            objective = Objective(problem, problem.typical_log_scales)
+            if problem.n_scales or objective.has_kinks or problem.likelihood.has_spikes or separating_terms(problem):
+                return None
+            start = np.clip(theta, problem.unit_penalty.low, problem.unit_penalty.high)
+            theta, curvature = newton_descent(objective, start)
+            parameters[index], converged[index] = theta, objective.newton(theta, curvature)[1] <= TOLERANCE
+        return Path(parameters + 0.0, converged)
+
     def __call__(self, problem: Problem, split: Split, seed: int) -> Path:
         """A fold has its own warm starts, so nothing of its held-out targets reaches it."""
-        path = self._modes(problem, seed) if self.penalties is None else self._least_squares(problem, self.penalties)
-        if (test := split.test) is None:
+        path, test = None, split.test
+        if self.penalties is not None:
+            path = self._least_squares(problem, self.penalties)
+        elif test is not None and problem.design.is_linear and problem.closed_form:
+            path = self._bare_modes(problem)
+        path = path or self._modes(problem, seed)
+        if test is None:
             return path
         total, kept, stride = np.zeros(len(self.models)), [], -(-split.table.n_rows // KEPT_ROWS)
         if test.units is not None:  # a sample of rows would say too little of the errors between groups

@@ -94,12 +94,9 @@ def _minimise_quadratic(curvature: Curvature, gradient: Array, penalty: Penalty,
     return theta
 
 
-def linear_mode(objective: Objective, theta: Array) -> Array:
-    """The mode at the objective's learned values, by proximal Newton steps from `theta`."""
-    problem = objective.problem
-    if has_coupled_kinks(problem):
-        return objective.descend(theta, 10_000, 1e-10)[0]
-    value = objective.value(theta)
+def newton_descent(objective: Objective, theta: Array) -> tuple[Array, Curvature]:
+    """Proximal Newton steps from `theta`. Returns their end, and the curvature before the last."""
+    problem, value = objective.problem, objective.value(theta)
     for _ in range(200):
         stop_if_abandoned()
         penalty = problem.penalty(objective.log_scales, theta)
@@ -112,7 +109,14 @@ def linear_mode(objective: Objective, theta: Array) -> Array:
             break
         if gain < 1e-3 and penalty.groups is None and not objective.newton(theta, curvature)[1] > NEGLIGIBLE:
             break  # close to the mode the last curvature serves for this test, which saves a pass over the rows
-    return theta
+    return theta, curvature
+
+
+def linear_mode(objective: Objective, theta: Array) -> Array:
+    """The mode at the objective's learned values."""
+    if has_coupled_kinks(objective.problem):
+        return objective.descend(theta, 10_000, 1e-10)[0]
+    return newton_descent(objective, theta)[0]
 
 
 def refine(objective: Objective, theta: Array) -> Array:

@@ -4,7 +4,9 @@ import json
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
-from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.metrics import mean_poisson_deviance
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -250,3 +252,15 @@ def test_a_high_pareto_k_away_from_the_best_leaves_the_choice_reliable():
         swayed = dataclasses.replace(swept, loo=dataclasses.replace(swept.loo, pareto_k=shapes))
         assert swayed.choices["loo"].reliable == (place != best)
         assert "one row sways" in swayed.notes[-1] and ("not affected" in swayed.notes[-1]) == (place != best)
+
+
+def test_a_count_models_folds_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(90, 4))
+    counts, folds = rng.poisson(np.exp(1 + rows[:, 0] / 2)), KFold(3)
+    model, strengths = unscaled(pr.L2(1), likelihood=pr.Poisson()), [0.1, 10, 1000]
+    swept = pr.sweep(model, rows, counts, values=strengths, folds=folds, posterior=False)
+    peers = [PoissonRegressor(alpha=strength / 60, tol=1e-10) for strength in strengths]
+    expected = [mean_poisson_deviance(counts, cross_val_predict(peer, rows, counts, cv=folds)) for peer in peers]
+    np.testing.assert_allclose(swept.cv_error, expected, rtol=1e-6)
+    assert swept.choices["cv"].reliable
