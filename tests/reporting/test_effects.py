@@ -1,6 +1,7 @@
 """The table of effects, the conclusions that change, and other widths of the prior."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
@@ -96,3 +97,11 @@ def test_reweighting_a_group_lasso_gives_the_posterior_at_the_other_width(patien
 def test_widths_that_would_cost_too_much_are_left_out_with_a_word(held_out):
     result = held_out(pr.Model(LINEAR, pr.Uniform(-2, 2)), draws=400)
     assert "not tried at other widths, as the draws cannot be reweighted" in squeezed(result)
+
+
+def test_a_ratio_whose_interval_spans_many_powers_of_ten_keeps_two_digits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=30)
+    text = str(pr.compare(pr.Model(pr.Network(()), pr.Gaussian(10)), x, x > 0, folds=2, seed=0))
+    ratios = next(line for line in text.splitlines() if line.lstrip().startswith("x0 ")).split("  ")[-1]
+    assert len(ratios) < 35 and not re.search(r"\d{8}", ratios.replace(",", ""))
