@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 export PYTEST_ADDOPTS ?= -n 2
 
-.PHONY: demo test pytest studies bench
+.PHONY: demo test studies bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python -c "import numpy, priorreg; rows = numpy.column_stack(priorreg.datasets.simulate_wave(1000, seed=1)); \
@@ -17,9 +17,6 @@ test: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
-
-pytest: $(VENV)/.installed
-	$(BIN)/pytest -q $(TESTS)
 
 studies: $(VENV)/.installed
 	$(BIN)/python -m case_studies
