@@ -13,8 +13,7 @@ from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.model.problem import Problem
 from priorreg.results.diagnostics import Diagnostics
-from priorreg.results.map_fit import MapFit
-from priorreg.training.assess import LONG_TABLE
+from priorreg.results.map_fit import LONG_TABLE, MapFit
 
 #: The default tolerance for an outcome that is at least as uncertain as a fair coin.
 TOLERANCE = 0.02

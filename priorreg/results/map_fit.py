@@ -11,6 +11,9 @@ from priorreg.results.fitted import Fitted
 #: A weight above this size counts towards making a node live.
 LIVE_WEIGHT = 0.01
 
+#: From so many rows, what a network has left to gain is judged by the row.
+LONG_TABLE = 10_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MapFit(Fitted):

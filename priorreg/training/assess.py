@@ -15,7 +15,7 @@ from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms, without_anchored
 from priorreg.model.smoothing import bends_of
-from priorreg.results.map_fit import MapFit
+from priorreg.results.map_fit import LONG_TABLE, MapFit
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
 
@@ -23,8 +23,8 @@ from priorreg.training.objective import Objective
 TOLERANCE = 1e-3
 #: The same where the likelihood has kinks, and the test is how much further descent gains.
 KINKED_TOLERANCE = 0.02
-#: On so many rows a network may instead leave this many nats a row, which its predictions hardly feel.
-LONG_TABLE, ROW_TOLERANCE = 10_000, 1e-4
+#: On a long table a network may instead leave this many nats a row, which its predictions hardly feel.
+ROW_TOLERANCE = 1e-4
 PROBE_STEPS = 300
 NO_MODE = advise(
     "The given weights are no mode. Likely causes are too few iterations, other rows, or row weights, which a fitted "
