@@ -27,6 +27,8 @@ from priorreg.training.starts import plain_start
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
 BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 6.0, 40.0
 MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 400
+#: With no learned values to climb, a search seldom needs more rounds than this.
+FIXED_ROUNDS = 100
 #: The most rounds of one climb of the evidence. It typically takes a third of them.
 CLIMB_ROUNDS = 44
 #: Peaks of the evidence that score within this many nats of the best are its rivals.
@@ -70,9 +72,9 @@ def find_mode(
             return _finish(problem, point, 30, {"seed": seed})[0]
         from priorreg.kernel.cost import gradient_work
 
-        def first_starts(n_starts: int) -> list[Point]:
+        def first_starts(n_starts: int, n_rounds: int) -> list[Point]:
             points = [random_point(problem, seed, index) for index in range(n_starts)]
-            if MOST_ROUNDS * a_round > FINISH_WORK and batches_pay(problem):  # full batches may not get there
+            if n_rounds * a_round > FINISH_WORK and batches_pay(problem):  # full batches may not get there
                 rngs = np.random.default_rng(seed).spawn(n_starts)
                 tasks = [(problem, rng, budget * BATCH_WORK / n_starts) for rng in rngs]
                 found = run_jobs(descend_in_batches, tasks, n_jobs, progress, "Descending in mini-batches")
@@ -86,12 +88,14 @@ def find_mode(
             n_starts = starts or max(2, int(budget * min(HOP_WORK / (CLIMB_ROUNDS / 3 * a_round), MOST_CLIMBS)))
             n_fresh, n_each = max(min(n_starts, 4), n_starts // 3), int(min(affordable / 3, CLIMB_ROUNDS))
             rng = np.random.default_rng(seed)
-            peaks, n_best = hop(problem, first_starts(n_fresh), n_starts - n_fresh, n_each, rng, n_jobs, progress)
+            peaks, n_best = hop(
+                problem, first_starts(n_fresh, MOST_ROUNDS), n_starts - n_fresh, n_each, rng, n_jobs, progress
+            )
             peaks = [peak for peak in peaks if peak.score >= peaks[0].score - NEAR_TIE]
         else:
             n_starts = starts or int(np.clip(budget * RACE_WORK / (600 * work), 4, budget * MOST_STARTS + 4))
             steps = int(min(np.clip(budget * RACE_WORK / (n_starts * work), 300, 600), 25 * affordable + 1))
-            winner, n_best = race(problem, first_starts(n_starts), steps, n_jobs, progress)
+            winner, n_best = race(problem, first_starts(n_starts, FIXED_ROUNDS), steps, n_jobs, progress)
             peaks = [winner]
         n_rounds = int(min(affordable / len(peaks), budget * MOST_ROUNDS))
         tasks = [(problem, peak, n_rounds, {"seed": seed, "n_starts": n_starts, "n_best": n_best}) for peak in peaks]
