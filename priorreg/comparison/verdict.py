@@ -13,7 +13,7 @@ from priorreg.comparison.estimates import Averaging, Estimate
 from priorreg.comparison.gap import Gaps
 from priorreg.model.problem import Problem
 from priorreg.results.diagnostics import Diagnostics
-from priorreg.results.map_fit import LONG_TABLE, MapFit
+from priorreg.results.map_fit import MapFit, is_long_network
 
 #: The default tolerance for an outcome that is at least as uncertain as a fair coin.
 TOLERANCE = 0.02
@@ -150,7 +150,7 @@ class Pool:
 
 def is_finished(fit: MapFit, tolerance: float) -> bool:
     """Whether a fit is at a mode or, for a network on a long table, too near to one for the gap to feel it."""
-    is_long = fit.n_rows >= LONG_TABLE and not fit.design.is_linear
+    is_long = is_long_network(fit.design, fit.n_rows)
     return fit.converged or (is_long and fit.excess < UNFELT_SHARE * tolerance * fit.n_rows)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from priorreg.arrays import Array
+from priorreg.model.design import Design
 from priorreg.model.model import Model
 from priorreg.results.fitted import Fitted
 
@@ -13,6 +14,10 @@ LIVE_WEIGHT = 0.01
 
 #: From so many rows, what a network has left to gain is judged by the row.
 LONG_TABLE = 10_000
+
+
+def is_long_network(design: Design, n_rows: int) -> bool:
+    return n_rows >= LONG_TABLE and not design.is_linear
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,7 +15,7 @@ from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.model.propriety import PROPER_PRIOR, separated, separating_terms, without_anchored
 from priorreg.model.smoothing import bends_of
-from priorreg.results.map_fit import LONG_TABLE, MapFit
+from priorreg.results.map_fit import MapFit, is_long_network
 from priorreg.training.evidence import Evidence
 from priorreg.training.objective import Objective
 
@@ -31,10 +31,6 @@ NO_MODE = advise(
     "model does not record; give those as {}.",
     Argument("sample_weight"),
 )
-
-
-def is_long_network(problem: Problem) -> bool:
-    return problem.n_rows >= LONG_TABLE and not problem.design.is_linear
 
 
 def _probe(objective: Objective, theta: Array) -> float:
@@ -80,7 +76,9 @@ def record_fit(evidence: Evidence, theta: Array, *, probe: bool = False, **detai
     if math.isfinite(excess) and problem.likelihood.is_loss_positive:
         excess = min(excess, (loss + abs(penalty)) / problem.loss_per_nat(log_scales))
     tolerance = KINKED_TOLERANCE if objective.has_kinks else TOLERANCE
-    converged = bool(excess <= (ROW_TOLERANCE * problem.n_rows if is_long_network(problem) else tolerance))
+    if is_long_network(design, problem.n_rows):
+        tolerance = ROW_TOLERANCE * problem.n_rows
+    converged = bool(excess <= tolerance)
     return MapFit(
         model=problem.fixed_model(log_scales),
         given_model=problem.model,

@@ -13,9 +13,9 @@ from priorreg.jobs import Progress, check_n_jobs, one_blas_thread, run_jobs
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem, bind
 from priorreg.progress import shown
-from priorreg.results.map_fit import MapFit
+from priorreg.results.map_fit import MapFit, is_long_network
 from priorreg.training.ascent import Point
-from priorreg.training.assess import history_of, is_long_network, record_fit, warn_if_unconverged
+from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
 from priorreg.training.basins import explorer, hop, race, random_point, same_peak
 from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
@@ -36,7 +36,7 @@ NEAR_TIE = 3.0
 
 
 def _finish(problem: Problem, start: Point, n_rounds: int, details: dict[str, Any]) -> tuple[MapFit, Point]:
-    is_rough = is_long_network(problem)
+    is_rough = is_long_network(problem.design, problem.n_rows)
     evidence = Evidence((explorer if is_rough else Objective)(problem, start.log_scales))
     path, log_scales = polish(evidence, start.theta, n_rounds), evidence.objective.log_scales
     evidence = Evidence(Objective(problem, log_scales)) if is_rough else evidence
