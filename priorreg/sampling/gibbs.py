@@ -5,6 +5,7 @@ integrated out, and then draws the weights all at once.
 """
 
 import math
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,12 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.jobs import stop_if_abandoned
 from priorreg.kernel.cost import gradient_work
-from priorreg.model.layout import Learned
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import anchors, flat_parameters
 from priorreg.priors.mixture import ScaleMixture
 from priorreg.priors.scales import LogScaleDensity
 from priorreg.sampling.conditional import Conditional, Solved, algebra_work
-from priorreg.sampling.local_scales import LocalScales
+from priorreg.sampling.local_scales import N_SWEEPS, LocalScales, blocks_with_local_scales
 from priorreg.sampling.sampler import Batch, Run, Sampler, join
 
 #: Metropolis steps of each shared scale in an iteration, and the share of them that tuning aims to accept.
@@ -48,28 +48,24 @@ def _mixtures(problem: Problem) -> list[tuple[Array, Any]]:
     return [(block.index.ravel(), prior.scale_mixture(block.index.shape)) for block, prior in blocks]
 
 
-def _local_values(problem: Problem) -> list[tuple[Array, Learned]]:
-    """The arrays of learned values that have one for each term of their block, with those terms' places."""
-    pairs = ((block.index.ravel(), value) for block in problem.blocks.values() for value in block.scales)
-    return [(places, value) for places, value in pairs if value.index.size == len(places) > 1]
-
-
-def _n_shared(problem: Problem) -> int:
-    return problem.n_scales - sum(len(places) for places, _ in _local_values(problem))
+def _n_proposals(problem: Problem) -> int:
+    """In an iteration, of all the shared scales. Sweeps over local scales move those too, so that fewer are needed."""
+    n_local = sum(block.index.size for block in blocks_with_local_scales(problem))
+    return (problem.n_scales - n_local) * (1 if n_local else N_PROPOSALS)
 
 
 def _plain_work(problem: Problem) -> float:
     """Of an iteration, beside its dense algebra."""
     n_terms, n_rows = problem.n_parameters, min(problem.n_rows, problem.n_parameters)
     each = 1e-4 + 1e-9 * n_terms * (40 + 0.15 * n_rows)
-    return each * (2 + N_PROPOSALS * _n_shared(problem) + 3 * bool(_local_values(problem)))
+    return each * (2 + _n_proposals(problem) + 3 * N_SWEEPS * bool(blocks_with_local_scales(problem)))
 
 
 def _iteration_work(problem: Problem) -> float:
     """Beforehand. Under local scales, the joint draw is taken to hold a few dozen terms."""
-    n_joint = problem.n_parameters - sum(max(len(places) - 64, 0) for places, _ in _local_values(problem))
+    n_joint = problem.n_parameters - sum(max(each.index.size - 64, 0) for each in blocks_with_local_scales(problem))
     gram, factorise = algebra_work(n_joint, min(problem.n_rows, problem.n_parameters))
-    return _plain_work(problem) + gram * (n_joint > problem.n_rows) + factorise * (1 + N_PROPOSALS * _n_shared(problem))
+    return _plain_work(problem) + gram * (n_joint > problem.n_rows) + factorise * (1 + _n_proposals(problem))
 
 
 def _stable_rank(columns: Array) -> float:
@@ -104,17 +100,14 @@ class _Regression:
         self.flat_inverse = np.linalg.inv(self.flat_rows[:, self.flat])
         self.columns, self.target = np.ascontiguousarray(rotated[n_flat:].T[self.places]), rotated[n_flat:, -1].copy()
 
-        densities, self.local = np.transpose(problem.scale_densities), None
-        self.shared = np.arange(problem.n_scales)
-        if found := _local_values(problem):
-            position = np.zeros(problem.n_parameters, np.int64)
-            position[self.places] = np.arange(len(self.places))
-            terms, values = position[np.concatenate([places for places, _ in found])], [value for _, value in found]
-            self.local = LocalScales(self.columns, self.fixed_precisions, terms, values, densities)
+        self.local, self.shared = None, np.arange(problem.n_scales)
+        if blocks_with_local_scales(problem):
+            self.local = LocalScales(problem, self.places, self.columns, self.fixed_precisions, self.n_free)
             self.shared = np.setdiff1d(self.shared, self.local.places)
-        self.shared_densities = LogScaleDensity(*densities[self.shared].T)
+        self.shared_densities = LogScaleDensity(*(part[self.shared] for part in problem.scale_densities))
         self.stable_rank = _stable_rank(self.columns) if self.local else 1.0
-        self.whole = None if self.local else Conditional(self.columns, self.ends)
+        has_latents = any(mixture.b.any() for _, mixture in self.parts)
+        self.whole = None if self.local else Conditional(self.columns, self.ends, recurs=has_latents)
 
     def factors(self, log_scales: Array) -> Array:
         """What the learned values multiply each term's energy by."""
@@ -194,7 +187,7 @@ def _iterate(model: _Regression, chain: Chain, rate: float) -> tuple[Chain, floa
         return _State(log_scales, sds, solved, solved.log_marginal + model.log_prior(latents, log_scales, factors))
 
     now = state(log_scales)
-    for k in list(range(len(steps))) * N_PROPOSALS:
+    for k in islice(cycle(range(len(steps))), _n_proposals(problem)):
         moved = now.log_scales.copy()
         moved[model.shared[k]] += steps[k] * rng.standard_normal()
         tried = state(moved)
