@@ -57,7 +57,6 @@ class ScaleMixture(NamedTuple):
 
     def log_weight(self, latent: Any, factor: Array) -> float:
         """What the latent variances' own log density owes to the factor. It is constant unless a term has a and b."""
-        if not (both := self.a * self.b > 0).any():
-            return 0.0
+        both = self.a * self.b > 0
         widths = log_normaliser(factor * self.a, factor * self.b)[both]
         return -float(np.log(self.precisions(latent, factor)[both]).sum() / 2 + widths.sum())

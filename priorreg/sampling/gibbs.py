@@ -105,6 +105,9 @@ class _Regression:
             self.local = LocalScales(problem, self.places, self.columns, self.fixed_precisions, self.n_free)
             self.shared = np.setdiff1d(self.shared, self.local.places)
         self.shared_densities = LogScaleDensity(*(part[self.shared] for part in problem.scale_densities))
+        powers = problem.powers * (self.shared[:, None] == np.arange(problem.n_scales))
+        self.shared_powers = np.ascontiguousarray(problem.to_parameters(powers, self.places))
+        self.weighed = [k for k, (_, mixture) in enumerate(self.parts) if (mixture.a * mixture.b).any()]
         self.stable_rank = _stable_rank(self.columns) if self.local else 1.0
         has_latents = any(mixture.b.any() for _, mixture in self.parts)
         self.whole = None if self.local else Conditional(self.columns, self.ends, recurs=has_latents)
@@ -120,8 +123,7 @@ class _Regression:
 
     def log_prior(self, latents: list[Any], log_scales: Array, factors: Array) -> float:
         """The terms in the shared scales that the weights have no part in."""
-        pairs = zip(self.parts, latents, strict=True)
-        weight = sum(mixture.log_weight(latent, factors[part]) for (part, mixture), latent in pairs)
+        weight = sum(self.parts[k][1].log_weight(latents[k], factors[self.parts[k][0]]) for k in self.weighed)
         own = float(self.shared_densities.log_density(log_scales[self.shared]).sum())
         return weight + own - self.n_free * math.log(self.problem.likelihood_scale(log_scales))
 
@@ -171,15 +173,17 @@ def _iterate(model: _Regression, chain: Chain, rate: float) -> tuple[Chain, floa
         at_reference = log_scales.copy()
         if chain.reference is not None:
             at_reference[model.shared] = chain.reference
+        factors = model.factors(log_scales)
         joint = model.joint_terms(latents, at_reference)
         conditional = Conditional(model.columns[joint], np.cumsum(joint)[model.ends - 1])
-        precisions = model.precisions(latents, model.factors(log_scales)) + model.fixed_precisions
+        precisions = model.precisions(latents, factors) + model.fixed_precisions
         standard = ~joint * theta * np.sqrt(precisions)
     assert conditional is not None
+    at_start, shared_at_start = factors, log_scales[model.shared]
 
     def state(log_scales: Array) -> _State:
         """Terms outside the joint draw keep their size in prior sds."""
-        factors = model.factors(log_scales)
+        factors = at_start * np.exp(np.dot(log_scales[model.shared] - shared_at_start, model.shared_powers))
         variances = 1 / (model.precisions(latents, factors) + model.fixed_precisions)
         sds = np.sqrt(variances)
         target = model.target if standard is None else model.target - (standard * sds) @ model.columns

@@ -1,6 +1,7 @@
 """The Gauss-Newton curvature of a likelihood, and the Gaussian approximation that it gives with a prior."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,13 +20,13 @@ def cholesky(matrix: Array) -> tuple[Array, Array]:
     """The lower factor L of a positive semi-definite matrix scaled to unit diagonal, and that scaling."""
     diagonal = np.diag(matrix)
     scaling = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    unit = matrix * scaling * scaling[:, None]
-    for jitter in JITTER * 100.0 ** np.arange(8):
-        np.fill_diagonal(unit, 1 + jitter)
-        factor, failed = linalg.lapack.dpotrf(unit.T, lower=True)
-        if not failed:
-            break
-    return factor, scaling
+    unit = matrix * scaling
+    unit *= scaling[:, None]
+    for power in range(8):
+        unit.flat[:: len(unit) + 1] = 1 + JITTER * 100.0**power
+        with suppress(np.linalg.LinAlgError):  # SciPy's would hold the interpreter lock, and so every other thread
+            return np.linalg.cholesky(unit.T, upper=True).T, scaling
+    return np.full_like(unit, np.nan), scaling
 
 
 @dataclass(frozen=True)
