@@ -59,6 +59,7 @@ SHAPED_CASES += [
     (LINEAR, None, pr.L1L2(3, 10), pr.GaussianNoise(NOISE), 0, 120),
     (CURVES, None, pr.GroupL1(6), pr.GaussianNoise(NOISE), 0, 30),
     (LINEAR, None, pr.Horseshoe(4), pr.GaussianNoise(NOISE), 0, 40),
+    (LINEAR, None, pr.L1(10), pr.Categorical(), 2, 120),
 ]
 N_ROWS, N_KEPT = 15, 49
 

@@ -159,6 +159,10 @@ class Likelihood(ABC):
         """
         return []
 
+    def logistic_trials(self, exposure: Array | None, n_outputs: int) -> Any:
+        """If the target counts successes and the one output is their log odds, out of how many trials. Else None."""
+        return None
+
     def why_scale_collapses(self, y: Array) -> str:
         """Why a learned own scale would have no posterior on these targets, whatever the function."""
         return ""

@@ -48,6 +48,9 @@ class Binomial(Counts):
     def highest(self, exposure: Array | None) -> Any:
         return exposure
 
+    def logistic_trials(self, exposure: Array | None, n_outputs: int) -> Any:
+        return exposure
+
     def level(self, y: Array, exposure: Any) -> Any:
         return math.log((y.sum() + 0.5) / ((exposure - y).sum() + 0.5))
 

@@ -35,6 +35,9 @@ class Categorical(Likelihood):
     def is_shift_invariant(self, n_outputs: int) -> bool:
         return n_outputs > 1
 
+    def logistic_trials(self, exposure: Array | None, n_outputs: int) -> Any:
+        return 1.0 if n_outputs == 1 else None
+
     def level(self, y: Array, exposure: Array | None) -> Any:
         return 0.0
 

@@ -54,7 +54,7 @@ class Solved(NamedTuple):
 class Conditional:
     """For `columns` of shape (term, row). A run of terms between two `ends` tends to change variance in proportion.
 
-    If it `recurs`, with new variances each time, its rows-by-rows Gram matrices are formed in float32 where that is safe.
+    If it `recurs`, with new variances each time, a wide Gram matrix is formed in float32 where that is safe.
     """
 
     def __init__(self, columns: Array, ends: Array, recurs: bool = False) -> None:

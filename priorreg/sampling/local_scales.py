@@ -187,18 +187,17 @@ def blocks_with_local_scales(problem: Problem) -> list[Block]:
 
 
 class LocalScales:
-    """For `columns`, shape (term, row), that hold the parameters at `places` and have these `slab` precisions."""
+    """For terms that are the parameters at `places`, with these `slab` precisions."""
 
-    def __init__(self, problem: Problem, places: Array, columns: Array, slab: Array, n_free: float) -> None:
+    def __init__(self, problem: Problem, places: Array, slab: Array, n_free: float) -> None:
         blocks, position = blocks_with_local_scales(problem), np.zeros(problem.n_parameters, np.int64)
         position[places] = np.arange(len(places))
         self.terms = position[np.concatenate([block.index.ravel() for block in blocks])]
-        self.values, self.squares = [block.scales[-1] for block in blocks], np.einsum("tr,tr->t", columns, columns)
+        self.values = [block.scales[-1] for block in blocks]
         self.places = np.concatenate([value.index.ravel() for value in self.values])
         self._job = Record(
             SWEEP,
             n_terms=len(self.terms),
-            n_rows=columns.shape[1],
             n_free=n_free,
             n_blocks=len(blocks),
             ends=np.cumsum([block.index.size for block in blocks], dtype=np.int64),
@@ -206,14 +205,16 @@ class LocalScales:
             noise_place=int(problem.own_scale.index) if problem.own_scale and not problem.tied.any() else -1,
             terms=self.terms,
             places=self.places,
-            columns=columns,
-            squares=self.squares,
             slab=slab,
             densities=np.transpose(problem.scale_densities),
             moved_roots=np.empty(len(self.terms)),
             moves=np.empty(len(self.terms)),
-            moved_residuals=np.empty(columns.shape[1]),
         )
+
+    def set_columns(self, columns: Array) -> None:
+        """Shape (term, row)."""
+        self.squares, n_rows = np.einsum("tr,tr->t", columns, columns), columns.shape[1]
+        self._job.set(columns=columns, squares=self.squares, n_rows=n_rows, moved_residuals=np.empty(n_rows))
 
     def sweep(
         self, theta: Array, log_scales: Array, residuals: Array, precisions: Array, sd: float, rng: np.random.Generator

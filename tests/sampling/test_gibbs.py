@@ -7,6 +7,7 @@ from arviz_stats.base import array_stats
 import priorreg as pr
 from priorreg.sampling.conditional import Conditional
 from priorreg.sampling.gibbs import GibbsSampler
+from priorreg.sampling.polya_gamma import draw_polya_gamma
 from samples import assert_moments, linear, table
 
 N_WEIGHED = 400_000
@@ -73,6 +74,55 @@ def test_weighted_rows_match_importance_sampling(always_gibbs, prior, draw, shap
     assert_moments(draws, mean, spread, slack=spread * np.linalg.norm(mass) / mass.sum())
 
 
+@pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
+@pytest.mark.parametrize("likelihood", [pr.Categorical(), pr.Binomial(trials=6)], ids=repr)
+@pytest.mark.parametrize(("prior", "draw"), [PRIORS[0], *PRIORS[3:]], ids=lambda each: repr(each)[:12])
+def test_a_logistic_regression_matches_importance_sampling(always_gibbs, prior, draw, likelihood):
+    rng, is_counted = np.random.default_rng(2), isinstance(likelihood, pr.Binomial)
+    X, weights = 2 * rng.normal(size=(6, 6)), np.array([1, 0.5, 2, 0, 1, 1.5])
+    trials, y = ([3, 1, 2, 4, 2, 1], np.array([3, 0, 1, 2, 0, 1])) if is_counted else (1, np.array([1, 0, 0, 1, 1, 0]))
+    values = np.c_[draw(rng, np.ones((N_WEIGHED, 1)), (N_WEIGHED, 6)), 6 * rng.standard_cauchy(N_WEIGHED)]
+    logits = values[:, :-1] @ X.T + values[:, -1:]
+    mass = np.exp((y * logits - np.multiply(trials, np.logaddexp(0, logits))) @ weights) * (36 + values[:, -1] ** 2)
+    mean = np.average(values, 0, mass)
+    spread = np.sqrt(np.average((values - mean) ** 2, 0, mass))
+
+    model, X = (
+        pr.Model(pr.Network(()), prior, likelihood=likelihood, scaling="none"),
+        np.c_[X, trials] if is_counted else X,
+    )
+    posterior = pr.sample_posterior(model, X, y, sample_weight=weights, chains=2, draws=1000, seed=0)
+    assert posterior.route == "gibbs"
+    assert_moments(posterior.parameters, mean, spread, slack=spread * np.linalg.norm(mass) / mass.sum())
+
+
+@pytest.mark.parametrize(("trials", "logit"), [(1, 0), (1, -3), (0.3, 1), (25, 0.5), (2, 300)])
+def test_polya_gamma_draws_have_its_laplace_transform(trials, logit):
+    draws = draw_polya_gamma(np.full(100_000, float(trials)), np.full(100_000, logit), np.random.default_rng(0))
+    for rate in np.array([0.3, 1, 4]) / draws.mean():
+        wanted = (np.cosh(logit / 2) / np.cosh(np.sqrt(logit**2 / 4 + rate / 2))) ** trials
+        values = np.exp(-rate * draws)
+        assert values.mean() == pytest.approx(wanted, abs=4 * values.std() / len(values) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("twin", "sd", "is_single"), [(1, 0.5, True), (1, 0.02, True), (1, 1e-6, False), (1e-4, 1e-2, False)]
+)
+def test_float32_is_kept_only_where_it_changes_nothing(twin, sd, is_single):
+    rng = np.random.default_rng(0)
+    columns, variances = rng.normal(size=(400, 30)), rng.exponential(size=400)
+    columns[:, 1] = columns[:, 0] + twin * columns[:, 1]
+    target = rng.normal(size=400) @ columns + sd * rng.normal(size=30)
+    found = [Conditional(columns, np.array([400]), recurs) for recurs in (True, False)]
+    single, double = (each.solve(variances, sd, target) for each in found)
+    assert (single.log_marginal != double.log_marginal) == is_single
+    assert single.log_marginal == pytest.approx(double.log_marginal, abs=1e-3)
+    fits = [
+        each.draw(one, np.random.default_rng(1)) @ columns for each, one in zip(found, (single, double), strict=True)
+    ]
+    np.testing.assert_allclose(*fits, atol=2e-3 * sd, rtol=0)
+
+
 def assert_alike(ours, theirs):
     ours, theirs = (np.dstack([side.parameters, np.log(side.noise_sd)]) for side in (ours, theirs))
     error = array_stats.mcse(theirs, chain_axis=0, draw_axis=1, method="mean")
@@ -87,6 +137,16 @@ def test_groups_match_the_kernel(always_gibbs):
     )
     assert (ours.route, theirs.route) == ("gibbs", "kernel")
     assert_alike(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("prior", "n_columns", "route"),
+    [(pr.L1(5), 200, "gibbs"), (pr.L1(5), 100, "kernel"), (pr.L2(5), 200, "kernel"), (pr.Horseshoe(), 200, "kernel")],
+)
+def test_two_classes_take_it_only_under_a_lasso_on_a_very_wide_table(prior, n_columns, route):
+    (X, y), model = table(30, n_columns), pr.Model(pr.Network(()), prior, likelihood=pr.Categorical())
+    assert pr.sample_posterior(model, X, y > np.median(y), draws=10, tune=10, seed=0).route == route
 
 
 @pytest.mark.slow
