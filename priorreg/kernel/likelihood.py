@@ -57,9 +57,9 @@ def _n_codes(inputs: Any) -> int:
     return 0 if dense_part(inputs) is inputs else len(inputs.widths)
 
 
-def pack_inputs(inputs: Any) -> Packed:
+def pack_inputs(inputs: Any, dtype: Any = np.float64) -> Packed:
     """For outputs alone."""
-    return Packed(_blocks(inputs, np.float64), len(inputs), np.empty(0), False, _n_codes(inputs))
+    return Packed(_blocks(inputs, dtype), len(inputs), np.empty(0), False, _n_codes(inputs))
 
 
 def statistics_of(rows: Rows, likelihood: Likelihood, share: float = 1.0) -> Array:

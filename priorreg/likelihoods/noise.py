@@ -70,25 +70,30 @@ class Noise(Ordered):
     def errors(self, predicted: Array, y: Array, exposure: Array | None) -> Array:
         return np.abs(predicted - y)
 
-    def quantiles(self, mixture: Given, tail: float) -> Array:
-        means, sds, (centre, sd) = self.mean(mixture), self.row_sd(mixture), self.moments(mixture)
-        reach = self.standard_quantile(tail) * sd
-        # The noise is symmetric, so the upper end is a lower one mirrored.
-        return np.stack([s * self._lower_quantile(s * means, sds, tail, s * centre + reach) for s in (1, -1)])
+    def mixture_cdf(self, points: Array, centres: Array, inverse_sds: Array) -> tuple[Array, Array]:
+        """The distribution function and density at each row's point, for components of shape (draw, row)."""
+        z = (points - centres) * inverse_sds
+        return self.standard_cdf(z).mean(axis=0), (np.exp(self.log_pdf(z)) * inverse_sds).mean(axis=0)
 
-    def _lower_quantile(self, centres: Array, sds: Array, tail: float, point: Array) -> Array:
-        """Newton's method inside a bracket, on the noise's own quantile scale, where the mixture is nearly straight."""
-        reach = self.standard_quantile(tail)
-        own = centres + reach * sds
-        low, high = own.min(axis=0), own.max(axis=0)
-        point, rows, inverse = np.clip(point, low, high), np.arange(len(point)), 1 / sds
+    def quantiles(self, mixture: Given, tail: float, tabulate: Any = None) -> Array:
+        means, sds, (centre, sd) = self.mean(mixture), self.row_sd(mixture), self.moments(mixture)
+        cdf = tabulate(self.standard_cdf) if tabulate else self.mixture_cdf
+        # The noise is symmetric, so the upper end is a lower one mirrored.
+        low, mirrored = (
+            self._lower_quantile(cdf, *each, sd, 1 / sds, tail) for each in ((means, centre), (-means, -centre))
+        )
+        return np.stack([low, -mirrored])
+
+    def _lower_quantile(self, cdf: Any, centres: Array, mean: Array, sd: Array, inverse: Array, tail: float) -> Array:
+        """Newton's method in Cantelli's bracket, on the noise's quantile scale, where a mixture is nearly straight."""
+        reach, odds = self.standard_quantile(tail), math.sqrt(tail / (1 - tail))
+        low, point, high, rows = mean - sd / odds, mean + reach * sd, mean + sd * odds, np.arange(len(mean))
         for _ in range(100 if len(centres) > 1 else 0):
             here = point[rows]
-            z = (here - centres) * inverse
-            mass = self.standard_cdf(z).mean(axis=0)
+            mass, density = cdf(here, centres, inverse)
             low, high = np.where(mass < tail, here, low), np.where(mass < tail, high, here)
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                level, density = self.standard_quantile(mass), (np.exp(self.log_pdf(z)) * inverse).mean(axis=0)
+                level = self.standard_quantile(mass)
                 newton = here - (level - reach) * np.exp(self.log_pdf(level)) / density
             inside = (newton >= low) & (newton <= high)
             point[rows] = np.where(inside, newton, (low + high) / 2)

@@ -45,8 +45,11 @@ class Ordered(Likelihood):
         mean, sd = self.moments(mixture)
         return np.stack([np.abs(mean - self.mean(point)) / sd, sd / np.sqrt(self.variance(point))])
 
-    def quantiles(self, mixture: Given, tail: float) -> Array:
-        """The `tail` and 1 - `tail` quantiles, shape (2, row), by bisection on a logarithmic scale."""
+    def quantiles(self, mixture: Given, tail: float, tabulate: Any = None) -> Array:
+        """The `tail` and 1 - `tail` quantiles, shape (2, row), by bisection on a logarithmic scale.
+
+        `tabulate` is `kernel.mixtures.tabulated` where the rows are many, for a likelihood that can use it.
+        """
         some = slice(None, None, -(-len(mixture.outputs) // BISECTED_DRAWS))
         mixture = Given(mixture.outputs[some], mixture.scale[some], mixture.exposure)
         (mean, sd), levels = self.moments(mixture), np.array([[tail], [1 - tail]])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,18 @@ from priorreg.results.summary import summarise
 PIECE_CELLS = 2**18
 #: From this many rows, means and intervals come from representative draws, which are found on this many outputs.
 LONG_INPUT, PROBE_OUTPUTS = 10_000, 1024
+#: A network then runs in float32 if that moves no probed output by this share of its sd, on inputs up to this size.
+SINGLE_ERROR, MOST_SINGLE = 1e-3, 1e6
+
+
+class Shortcut(NamedTuple):
+    """Which of the draws to use, and whether to run a network in float32."""
+
+    draws: Any = slice(None)
+    is_single: bool = False
+
+
+NO_SHORTCUT = Shortcut()
 
 
 def log_mean_exp(values: Array) -> Array:
@@ -37,7 +49,7 @@ def log_mean_exp(values: Array) -> Array:
         return top + np.log(np.exp(values - top).mean(axis=0))
 
 
-def outputs_of(design: Design, draws: Array, inputs: Any) -> Array:
+def outputs_of(design: Design, draws: Array, inputs: Any, is_single: bool = False) -> Array:
     """The scaled outputs, shape (draw, row, output), for parameters (draw, parameter) and scaled inputs."""
     if len(draws) == 1:
         return design.outputs(draws[0], inputs)[None]
@@ -48,7 +60,8 @@ def outputs_of(design: Design, draws: Array, inputs: Any) -> Array:
         return outputs if dense is inputs else outputs + inputs.effects(weights)
     from priorreg.kernel.likelihood import Kernel, pack_inputs
 
-    return Kernel(design, pack_inputs(inputs)).outputs(draws)
+    dtype = np.float32 if is_single and np.abs(dense_part(inputs)).max(initial=0) < MOST_SINGLE else np.float64
+    return Kernel(design, pack_inputs(inputs, dtype)).outputs(draws).astype(float, copy=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,38 +144,41 @@ class Fitted(Shown):
         """The parameters as shape (draw, parameter)."""
         return self.parameters.reshape(-1, self.design.n_parameters)
 
-    def given(self, rows: Dataset, draws: Any = slice(None)) -> Given:
+    def given(self, rows: Dataset, draws: Any = slice(None), is_single: bool = False) -> Given:
         """The distribution of these rows' targets under some or all of `flat_draws`."""
         design, places, inputs = self.design.restricted(self.design.basis.transform(rows.X))
-        outputs = outputs_of(design, parameters := self.flat_draws[:, places][draws], inputs)
+        outputs = outputs_of(design, parameters := self.flat_draws[:, places][draws], inputs, is_single)
         if self.parameters.ndim > 1 and new_levels(self.design, rows.X):
             log_scales = self.layout.log_scales_of(self.learned, (len(self.flat_draws),))
             add_new_effects(self.layout, design.unpack(parameters), inputs, log_scales[draws], rows.X, outputs)
         return Given(outputs, self.likelihood_scales[draws], self.design.exposure(rows))
 
     def over_rows(
-        self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0, draws: Any = slice(None)
+        self, rows: Dataset, reduce: Callable[[Given, Array], Array], axis: int = 0, shortcut: Shortcut = NO_SHORTCUT
     ) -> Array:
         """Join `reduce(given, scaled targets)` over pieces of the rows, so that memory stays bounded."""
         sizes = self.design.sizes
         step = max(
-            64, PIECE_CELLS // max(len(self.likelihood_scales[draws]) * sizes[-1], self.design.n_dense) // 64 * 64
+            64,
+            PIECE_CELLS // max(len(self.likelihood_scales[shortcut.draws]) * sizes[-1], self.design.n_dense) // 64 * 64,
         )
 
         def piece(start: int) -> Array:
             some = rows.take(slice(start, start + step))
-            return reduce(self.given(some, draws), self.design.scale_target(some.y))
+            return reduce(self.given(some, *shortcut), self.design.scale_target(some.y))
 
         if rows.n_rows <= step:
             return piece(0)
         return np.concatenate(run_jobs(piece, zip(range(0, rows.n_rows, step)), local=True), axis=axis)
 
-    def _enough_draws(self, rows: Dataset, terms: Callable[[Given], Array]) -> Array | slice:
-        """The draws to use on these rows, for an answer that rests on the mean of `terms`, shape (draw, row, ...)."""
+    def _shortcut(self, rows: Dataset, terms: Callable[[Given], Array]) -> Shortcut:
+        """For an answer on many rows that rests on the mean of `terms`, shape (draw, row, ...)."""
         if rows.n_rows < LONG_INPUT or len(self.flat_draws) < 2 * LEAST_DRAWS:
-            return slice(None)
+            return NO_SHORTCUT
         probes = np.random.default_rng(0).choice(rows.n_rows, max(PROBE_OUTPUTS // self.design.sizes[-1], 32), False)
-        return representative_draws(terms(self.given(rows.take(probes))))
+        double, single = (self.given(rows.take(probes), is_single=each) for each in (False, True))
+        is_close = np.abs(single.outputs - double.outputs) <= SINGLE_ERROR * double.outputs.std(axis=0)
+        return Shortcut(representative_draws(terms(double)), bool(is_close.all()))
 
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None, *, labelled: bool = False) -> Dataset:
         return self.design.read(self.model.likelihood, X, y, sample_weight, labelled=labelled)
@@ -180,8 +196,8 @@ class Fitted(Shown):
         rows, design, likelihood = self._read(X), self.design, self.model.likelihood
         if design.is_linear and likelihood.scales_target:  # the mean is then linear in the parameters
             return self._means(Given(design.outputs(self.flat_draws.mean(axis=0), design.basis.transform(rows.X))))
-        draws = self._enough_draws(rows, likelihood.mean)
-        return design.unscale_target(self.over_rows(rows, lambda given, _: likelihood.mean(given).mean(0), 0, draws))
+        shortcut = self._shortcut(rows, likelihood.mean)
+        return design.unscale_target(self.over_rows(rows, lambda given, _: likelihood.mean(given).mean(0), 0, shortcut))
 
     def interval(
         self, X: Any, level: float = 0.9, kind: str = "observation", *, sample_weight: Any = None
@@ -192,12 +208,15 @@ class Fitted(Shown):
             low, high = self.over_rows(rows, lambda given, _: np.quantile(self._means(given), [tail, 1 - tail], 0), 1)
             return low, high
         likelihood = self._ordered('A class has no interval; use kind="mean" for intervals of the probabilities.')
-        draws = self._enough_draws(
+        shortcut = self._shortcut(
             rows, lambda given: np.dstack([likelihood.cdf(given, end) for end in likelihood.quantiles(given, tail)])
         )
-        low, high = self.design.unscale_target(
-            self.over_rows(rows, lambda given, _: likelihood.quantiles(given, tail), 1, draws)
-        )
+        quantiles = partial(likelihood.quantiles, tail=tail)
+        if shortcut is not NO_SHORTCUT:
+            from priorreg.kernel.mixtures import tabulated
+
+            quantiles = partial(quantiles, tabulate=tabulated)
+        low, high = self.design.unscale_target(self.over_rows(rows, lambda given, _: quantiles(given), 1, shortcut))
         return low, high
 
     def cdf(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Array:

@@ -77,7 +77,7 @@ class Regression:
         if blocks_with_local_scales(problem):
             self.local = LocalScales(problem, self.places, self.fixed_precisions, self.n_free)
             self.shared = np.setdiff1d(self.shared, self.local.places)
-        self.shared_densities = LogScaleDensity(*(part[self.shared] for part in problem.scale_densities))
+        self.shared_densities = LogScaleDensity(*np.array(problem.scale_densities)[:, self.shared])
         powers = problem.powers * (self.shared[:, None] == np.arange(problem.n_scales))
         self.shared_powers = np.ascontiguousarray(problem.to_parameters(powers, self.places))
         self.weighed = [k for k, (_, mixture) in enumerate(self.parts) if (mixture.a * mixture.b).any()]

@@ -1,9 +1,13 @@
 """On long inputs a posterior predicts from representative draws."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import priorreg as pr
+from priorreg.kernel.mixtures import tabulated
+from priorreg.likelihoods import Given
 from priorreg.results.fitted import LONG_INPUT
 from priorreg.results.herding import representative_draws
 
@@ -23,6 +27,32 @@ def test_a_rows_prediction_hardly_depends_on_how_many_others_are_asked_for(likel
     if not likelihood.has_classes:
         misses = np.array(posterior.interval(new))[:, :200] - posterior.interval(new[:200])
         assert 0 < np.sqrt(np.square(misses).mean()) < monte_carlo / 2
+
+
+@pytest.mark.parametrize("likelihood", [pr.GaussianNoise(), pr.LaplaceNoise(), pr.StudentNoise(), pr.VaryingNoise()])
+@pytest.mark.parametrize("tail", [0.4, 0.05, 1e-5])
+def test_quantiles_from_a_table_solve_the_exact_distribution_function(likelihood, tail):
+    rng = np.random.default_rng(0)
+    outputs = rng.normal(size=(50, 40, 2)) * np.c_[np.geomspace(0.01, 100, 40), np.ones(40)]
+    given = Given(outputs, rng.lognormal(0, 0.3, (50, 1)))
+    low, high = likelihood.quantiles(given, tail, tabulated)
+    misses = np.abs(
+        np.r_[likelihood.cdf(given, low).mean(axis=0), 1 - likelihood.cdf(given, high).mean(axis=0)] / tail - 1
+    )
+    assert misses.max() < 1e-2  # in mixtures whose components lie far apart
+    assert np.median(misses) < 3e-4
+
+
+@pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
+def test_float32_gives_way_where_it_would_lose_digits():
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(60, 1)), rng.normal(size=(LONG_INPUT, 1))
+    model = pr.Model(pr.Network((2,), "relu"), pr.Gaussian(1.0), likelihood=pr.GaussianNoise(0.1))
+    posterior = pr.sample_posterior(model, X, X[:, 0], draws=100, seed=0)
+    far = replace(posterior, parameters=posterior.parameters + 1e7 * np.eye(7)[-1])
+    np.testing.assert_allclose(far.predict(new)[:50], far.predict(new[:50]), atol=0.02, rtol=0)
+    new[1] = 1e40
+    assert posterior.predict(new)[1] == pytest.approx(posterior.predict(new[1:2])[0], rel=0.1)
 
 
 def test_a_few_herded_draws_average_far_better_than_as_many_random_ones():
