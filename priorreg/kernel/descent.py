@@ -17,11 +17,13 @@ from priorreg.kernel.compiling import compiled, helper
 from priorreg.kernel.likelihood import Kernel
 from priorreg.kernel.passes import PLAN, Task
 from priorreg.kernel.records import Record, record_type
-from priorreg.kernel.simd import at, call, doubles, integers, record
+from priorreg.kernel.simd import at, call, doubles, integers, record, singles
 from priorreg.priors import Penalty
 
 DESCENT = record_type(
-    "plan size steps a b c low high theta diagonal dense work extra n_groups order ends rates rank moved", "tolerance"
+    "plan size steps a b c low high theta diagonal dense work extra n_groups order ends rates rank moved "
+    "factor scratch",
+    "tolerance",
 )
 #: How many past steps L-BFGS remembers.
 MEMORY = 12
@@ -90,6 +92,26 @@ def _evaluate(job: Any, x: Any, smooth: Any, least: Any) -> float:
 
 
 @helper
+def _precondition(job: Any, q: Any, out: Any) -> None:
+    """Two triangular solves. In float32 the factor stays in the processor's cache, and any factor gives a descent."""
+    size, scales, x = job.size, doubles(job.diagonal), singles(job.scratch)
+    for i in range(size):
+        x[i] = scales[i] * q[i]
+    for i in range(size):
+        row, rest = at(singles(job.factor), i * (size + 1)), at(x, i)
+        rest[0] = value = rest[0] / row[0]
+        row, rest = at(row, 1), at(rest, 1)
+        for j in range(size - i - 1):
+            rest[j] -= value * row[j]
+    for i in range(size - 1, -1, -1):
+        row, rest, value = at(singles(job.factor), i * (size + 1) + 1), at(x, i + 1), np.float32(0)
+        for j in range(size - i - 1):
+            value += row[j] * rest[j]
+        x[i] = (x[i] - value) / row[-1]
+        out[i] = scales[i] * x[i]
+
+
+@helper
 def _direction(job: Any, least: Any, history: Any, n_kept: int, gamma: float, q: Any, out: Any) -> None:
     """The L-BFGS two-loop recursion."""
     size = job.size
@@ -100,10 +122,11 @@ def _direction(job: Any, least: Any, history: Any, n_kept: int, gamma: float, q:
         slot = k % MEMORY
         alpha[slot] = rho[slot] * _dot(at(history, 2 * slot * size), q, size)
         _add(q, -alpha[slot], at(history, (2 * slot + 1) * size), size)
-    for i in range(size):
-        out[i] = (
-            _dot(at(doubles(job.dense), i * size), q, size) if job.dense else gamma * doubles(job.diagonal)[i] * q[i]
-        )
+    if job.factor:
+        _precondition(job, q, out)
+    else:
+        for i in range(size):
+            out[i] = gamma * doubles(job.diagonal)[i] * q[i]
     for k in range(max(n_kept - MEMORY, 0), n_kept):
         slot = k % MEMORY
         beta = rho[slot] * _dot(at(history, (2 * slot + 1) * size), out, size)
@@ -235,12 +258,13 @@ def quasi_newton(
     start: Array,
     steps: int,
     tolerance: float,
-    metric: Array,
+    metric: tuple[Array, Array | None],
     extra: Callable[[Array, Array], float] | None = None,
 ) -> tuple[Array, float]:
     """Descend the negative log posterior for about `steps` gradients, or until gains fall below `tolerance`.
 
-    `metric` estimates the inverse Hessian: a matrix, or a diagonal whose overall size does not matter.
+    `metric` estimates the inverse Hessian: as `LocalGaussian.preconditioner` does or, with None for the factor, as a
+    diagonal whose overall size does not matter.
     `extra(theta, gradient)` returns a further log density, and adds its gradient.
     """
     raised: list[BaseException] = []
@@ -254,7 +278,8 @@ def quasi_newton(
             return math.nan
 
     kernel.theta[-1] = log_scale
-    shape = {"diagonal": metric} if metric.ndim == 1 else {"diagonal": np.ones(len(start)), "dense": metric}
+    shape = {"diagonal": metric[0], "scratch": np.empty(len(start), np.float32)}
+    shape |= {} if metric[1] is None else {"factor": metric[1]}
     work = np.empty((2 * MEMORY + 6) * len(start) + 2 * MEMORY)
     address = ctypes.cast(callback, ctypes.c_void_p).value if extra else 0
     fields = {"plan": kernel.plan.address, "steps": steps, "tolerance": tolerance, "work": work, "extra": address}

@@ -7,8 +7,7 @@ from priorreg.jobs import Progress, child_seed, run_jobs
 from priorreg.model.problem import Problem
 from priorreg.training.ascent import Point
 from priorreg.training.evidence import Evidence
-from priorreg.training.objective import Objective
-from priorreg.training.polish import climb
+from priorreg.training.polish import climb, explorer
 from priorreg.training.starts import random_start, start_width
 
 #: Starts that end within this many nats of the best count as having reached it.
@@ -19,14 +18,6 @@ N_JOBS = 8
 N_PEAKS = 4
 #: The rounds of each short descent in a climb.
 SHORT_ROUNDS = 3
-
-
-def explorer(problem: Problem, log_scales: Array) -> Objective:
-    """Single precision is enough to find a basin, unless the data are badly scaled or nearly free of noise."""
-    is_easy = problem.is_well_scaled and problem.likelihood_scale(log_scales) > 1e-3
-    objective = Objective(problem, log_scales, np.float32 if is_easy else np.float64)
-    objective.round_corners(0.1)
-    return objective
 
 
 def _shift(problem: Problem, rng: np.random.Generator, mean: float, sd: float) -> Array:
@@ -115,7 +106,7 @@ def hop(
     climbs go on to their modes, and each takes at most about `n_rounds` in all.
     """
     points, peaks, reached = starts, list[Point](), list[Point]()
-    n_at_once = min(max(n_hops // 3, 2), N_JOBS)
+    n_at_once = min(max(n_hops // 3, 4), N_JOBS)
     while points:
         tasks = [(problem, point, n_rounds // (5 if reached else 3) + 1) for point in points]
         climbed = sorted(run_jobs(_climb_from, tasks, n_jobs, progress, "Learning the scales"), key=lambda p: -p.score)

@@ -121,7 +121,10 @@ class BorderedGaussian(LocalGaussian):
         return self.curvature.joined(self._outer.variances, inner)
 
     def covariance(self) -> Array:
-        return Curvature(self.curvature.dense).local(self._precision, self.free).covariance()
+        return self._whole().covariance()
+
+    def preconditioner(self) -> tuple[Array, Array]:
+        return self._whole().preconditioner()
 
 
 def bordered(problem: Problem, pieces: Iterable[Array], plain: Callable[[Iterator[Array], int], Curvature]) -> Bordered:

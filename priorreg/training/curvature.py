@@ -89,7 +89,7 @@ class LocalGaussian:
     """The Gaussian with precision H + diag(precision) over the free parameters; the others are held still."""
 
     def __init__(self, curvature: Curvature, precision: Array, free: Array) -> None:
-        self.curvature, self.free = curvature, free
+        self.curvature, self.free, self._precision = curvature, free, precision
         self._is_wide = curvature.is_low_rank and free.sum() > curvature.matrix.shape[1] * 1.5
         if self._is_wide:
             floor = 1e-8 * curvature.diagonal[free]
@@ -133,6 +133,20 @@ class LocalGaussian:
     def variances(self) -> Array:
         squares = np.einsum("rp,rp->p", self._whitened, self._whitened)
         return self._scatter((np.maximum(1 - squares, 0) if self._is_wide else squares) * self._scaling**2)
+
+    def preconditioner(self) -> tuple[Array, Array]:
+        """Scales s and a float32 upper factor U, with the covariance about s·(UᵀU)⁻¹·s. Held terms have s = 0."""
+        if self._is_wide:
+            return self._whole().preconditioner()
+        factor = self._factor.T.astype(np.float32)
+        factor *= np.abs(factor) > 1e-15  # or its products would be subnormal, and slow
+        if not self.free.all():
+            factor, among = np.eye(len(self.free), dtype=np.float32), factor
+            factor[np.ix_(self.free, self.free)] = among
+        return self._scatter(self._scaling), factor
+
+    def _whole(self) -> "LocalGaussian":
+        return LocalGaussian(Curvature(self.curvature.dense), self._precision, self.free)
 
     def covariance(self) -> Array:
         """As a matrix over all parameters, zero for those held still."""

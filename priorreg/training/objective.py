@@ -175,13 +175,13 @@ class Objective:
             self.problem.design.unpack(metric)[0][0][: len(squares)] = 1 / np.where(squares > 0, squares, 1)[:, None]
         return metric
 
-    def descend(self, theta: Array, steps: int, tolerance: float, metric: Array | None = None) -> tuple[Array, float]:
+    def descend(self, theta: Array, steps: int, tolerance: float, metric: Any = None) -> tuple[Array, float]:
         """Quasi-Newton descent for about `steps` gradients. Returns the new parameters and their value."""
         from priorreg.kernel.cost import gradient_work
         from priorreg.kernel.descent import quasi_newton
 
         problem, log_scale = self.problem, math.log(self.scale)
-        metric = self.plain_metric if metric is None else metric
+        metric = metric or (self.plain_metric, None)
         chunk = max(20, int(UNBROKEN_WORK / gradient_work(problem, single=self.dtype == np.float32)))
         if not problem.closed_form:  # a user's own prior is matched afresh as the parameters move
             chunk = min(chunk, 100)

@@ -1,5 +1,7 @@
 """Taking one start all the way to a mode, while the learned values settle."""
 
+import math
+
 import numpy as np
 
 from priorreg.arrays import Array
@@ -11,15 +13,25 @@ from priorreg.training.linear import linear_mode, refine
 from priorreg.training.objective import DENSE_PARAMETERS, SKETCH_RANK, Objective
 from priorreg.training.pooled import pooled_blocks, update_pooled
 
-#: Gradients between one look at the curvature and the next.
+#: Gradients between one look at the curvature and the next. In a network it goes stale within a few dozen.
 ROUND_STEPS = 100
 #: While a network's learned values are finished, each descent goes on until a round gains fewer nats than the first
 #: of these. They stand still once no logarithm moves by the second.
 VISIT_TOLERANCE, LEAST_MOVE = 1e-3, 0.03
 #: The same for a linear model whose every descent takes several Newton steps. It leaves about 1e-5 nats of evidence.
 LEAST_LINEAR_MOVE = 1e-3
+#: After these rounds, a descent at trial values ends if its score is more nats than this below the best.
+CHECKED_ROUNDS, HOPELESS = (2, 4, 8, 16, 32, 64), 5.0
 #: The rounding of absolute error, in noise sds, that a search passes through.
 ROUNDINGS = (1e-1, 1e-3, 1e-5, 1e-7)
+
+
+def explorer(problem: Problem, log_scales: Array) -> Objective:
+    """Single precision is enough to find a basin, unless the data are badly scaled or nearly free of noise."""
+    is_easy = problem.is_well_scaled and problem.likelihood_scale(log_scales) > 1e-3
+    objective = Objective(problem, log_scales, np.float32 if is_easy else np.float64)
+    objective.round_corners(0.1)
+    return objective
 
 
 def mode_depends_on_scales(problem: Problem) -> bool:
@@ -41,21 +53,22 @@ def curvature_work(problem: Problem) -> float:
 
 
 def round_work(problem: Problem) -> float:
-    """What a round of `_descend` costs, as in `kernel.cost`: its steps, its curvature and the interpreter's share."""
+    """What a round of `_descend` costs, as in `kernel.cost`: its steps, its curvature and its factor, and overhead."""
     from priorreg.kernel.cost import gradient_work
 
     size, work = problem.n_parameters, gradient_work(problem, single=True) + coupled_work(problem)
     if size > DENSE_PARAMETERS:
         return 5 * ROUND_STEPS * work + curvature_work(problem) / 2  # which only the learned values need
-    return (
-        max(ROUND_STEPS, size // 2) * (gradient_work(problem, single=True, whitened=True) + coupled_work(problem))
-        + curvature_work(problem)
-        + 1e-3
-    )
+    return ROUND_STEPS * (work + 1.5e-10 * size**2) + curvature_work(problem) + 2e-11 * size**3 + 1e-3
 
 
-def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float) -> list[Array]:
-    """Rounds of quasi-Newton steps, preconditioned by the curvature where that is affordable. Returns their ends."""
+def _descend(
+    objective: Objective, theta: Array, n_rounds: int, tolerance: float, least_score: float = -math.inf
+) -> list[Array]:
+    """Rounds of quasi-Newton steps, preconditioned by the curvature where that is affordable. Returns their ends.
+
+    A descent is given up once its evidence, which seldom rises much further, is seen to be below `least_score`.
+    """
     if objective.problem.design.is_linear:
         theta = linear_mode(objective, theta)
         if not objective.rounding:
@@ -65,13 +78,17 @@ def _descend(objective: Objective, theta: Array, n_rounds: int, tolerance: float
         steps, metric = 5 * ROUND_STEPS, None
         if len(theta) <= DENSE_PARAMETERS:
             local, _ = objective.newton(theta, objective.curvature(theta, local=True), damping=1e-9)
-            steps, metric = max(ROUND_STEPS, len(theta) // 2), local.covariance()
+            steps, metric = ROUND_STEPS, local.preconditioner()
         before, (theta, value) = value, objective.descend(theta, steps, tolerance / 1000, metric)
         if not objective.problem.unit_penalty.free(theta).all():  # plain steps can free a held parameter
             theta, value = objective.descend(theta, ROUND_STEPS // 2, tolerance / 1000)
         path.append(theta)
         if before - value < tolerance:
             break
+        if len(path) in CHECKED_ROUNDS and len(path) < n_rounds and least_score > -math.inf:
+            (evidence := Evidence(objective)).measure(theta, objective.curvature(theta))
+            if evidence.score < least_score:
+                break
     return path
 
 
@@ -90,7 +107,7 @@ def climb(evidence: Evidence, theta: Array, n_rounds: int, visit_rounds: int = 1
     if evidence.problem.design.is_linear:
         least_move = tolerance if evidence.problem.likelihood.is_quadratic else LEAST_LINEAR_MOVE
     while n_rounds > 0:
-        path = _descend(evidence.objective, ascent.best.theta, visit_rounds, tolerance)
+        path = _descend(evidence.objective, ascent.best.theta, visit_rounds, tolerance, ascent.best.score - HOPELESS)
         n_rounds -= len(path)
         if ascent.step(path[-1]) < least_move or evidence.objective.spike(ascent.best.theta):
             break
@@ -105,7 +122,9 @@ def polish(evidence: Evidence, theta: Array, n_rounds: int) -> list[Array]:
     if learns_first and linear:
         theta = climb(evidence, theta, 300).theta
     elif learns_first:
-        theta = climb(evidence, theta, n_rounds // 4 + 1, n_rounds // 4 + 1, VISIT_TOLERANCE).theta
+        rough = Evidence(explorer(problem, objective.log_scales))
+        rough.objective.round_corners(0.01)
+        theta, objective.log_scales, _ = climb(rough, theta, n_rounds // 4 + 1, n_rounds // 4 + 1, VISIT_TOLERANCE)
     elif problem.own_scale and not problem.is_least_squares:
         # The mode is the same at any noise sd, but tolerances in nats are not.
         theta = _descend(objective, theta, 1, 1e-6)[-1]

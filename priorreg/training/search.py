@@ -16,16 +16,16 @@ from priorreg.progress import shown
 from priorreg.results.map_fit import MapFit, is_long_network
 from priorreg.training.ascent import Point
 from priorreg.training.assess import history_of, record_fit, warn_if_unconverged
-from priorreg.training.basins import explorer, hop, race, random_point, same_peak
+from priorreg.training.basins import hop, race, random_point, same_peak
 from priorreg.training.block_priors import coupled_work
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
-from priorreg.training.polish import mode_depends_on_scales, polish, round_work
+from priorreg.training.polish import explorer, mode_depends_on_scales, polish, round_work
 from priorreg.training.starts import plain_start
 
 #: The work, in the units of `kernel.cost`, of each stage under the default budget.
-BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 6.0, 40.0
+BATCH_WORK, RACE_WORK, HOP_WORK, FINISH_WORK = 10.0, 1.5, 3.0, 40.0
 MOST_STARTS, MOST_CLIMBS, MOST_ROUNDS = 160, 90, 400
 #: With no learned values to climb, a search seldom needs more rounds than this.
 FIXED_ROUNDS = 100
@@ -85,7 +85,7 @@ def find_mode(
         affordable = budget * FINISH_WORK / a_round  # rounds. On a large table, the search takes no more than this too.
         # Under varying noise the highest density is a spike on one row, so there too basins are ranked by their mass.
         if mode_depends_on_scales(problem) or problem.likelihood.has_spikes:
-            n_starts = starts or max(2, int(budget * min(HOP_WORK / (CLIMB_ROUNDS / 3 * a_round), MOST_CLIMBS)))
+            n_starts = starts or 2 * max(1, int(budget * min(HOP_WORK / (CLIMB_ROUNDS / 3 * a_round), MOST_CLIMBS) / 2))
             n_fresh, n_each = max(min(n_starts, 4), n_starts // 3), int(min(affordable / 3, CLIMB_ROUNDS))
             rng = np.random.default_rng(seed)
             peaks, n_best = hop(
