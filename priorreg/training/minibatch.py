@@ -18,16 +18,17 @@ from priorreg.model.problem import Problem
 from priorreg.training.rules import Adam
 from priorreg.training.starts import random_start
 
-BATCH_ROWS, STEP_SIZE, MOST_EPOCHS, START_WIDTH = 512, 0.05, 500, 4.0
-#: On shorter tables quasi-Newton descent under the evidence finds better starts.
-LEAST_ROWS = 4000
+#: Smaller batches get no further for their rows, and leave the interpreter most of the work.
+BATCH_ROWS, STEP_SIZE, MOST_EPOCHS, START_WIDTH = 2048, 0.05, 1000, 3.0
+#: On shorter tables quasi-Newton descent under the evidence finds better starts. Wider ones are dear to whiten.
+LEAST_ROWS, MOST_INPUTS = 4000, 512
 #: The work of a step, beside its rows' own.
-STEP_WORK = 5e-5
+STEP_WORK = 1e-4
 
 
 def batches_pay(problem: Problem) -> bool:
     """Whether `descend_in_batches` can take this problem, and is likely to do better than full batches."""
-    is_long = problem.n_rows >= LEAST_ROWS and problem.X.shape[1] <= BATCH_ROWS
+    is_long = problem.n_rows >= LEAST_ROWS and problem.X.shape[1] <= MOST_INPUTS
     is_bounded = np.isfinite([problem.unit_penalty.low, problem.unit_penalty.high]).any()
     return is_long and problem.closed_form and not (is_bounded or problem.design.is_linear)
 
@@ -49,17 +50,21 @@ def _input_maps(problem: Problem) -> tuple[Array, Array]:
     return standard, standard @ decorrelate
 
 
-def _batches(rows: Packed, statistics: Array, rng: np.random.Generator) -> list[Packed]:
-    """Equal batches of shuffled rows. The last is filled up from the first."""
+def _batches(rows: Packed, size: int, statistics: Array, rng: np.random.Generator) -> list[Packed]:
+    """Batches of shuffled rows, of a size that fills whole blocks. The last is filled up from the first."""
     _, n_lines, width = rows.blocks.shape
-    order = np.resize(rng.permutation(rows.n_rows), (-(-rows.n_rows // BATCH_ROWS), BATCH_ROWS // width, 1, width))
+    order = np.resize(rng.permutation(rows.n_rows), (-(-rows.n_rows // size), size // width, 1, width))
     shuffled = rows.blocks[order // width, np.arange(n_lines)[:, None], order % width]
-    return [rows._replace(blocks=blocks, n_rows=BATCH_ROWS, statistics=statistics) for blocks in shuffled]
+    return [rows._replace(blocks=blocks, n_rows=size, statistics=statistics) for blocks in shuffled]
 
 
 def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) -> tuple[Array, Array, float]:
     """The parameters and log learned values reached from a random start for at most this work, and the work used."""
-    share = BATCH_ROWS / problem.n_rows
+    target = Target(problem, Parametrisation(np.float32 if problem.is_well_scaled else np.float64))
+    size = (
+        math.ceil(problem.n_rows / math.ceil(problem.n_rows / BATCH_ROWS) / target.kernel.width) * target.kernel.width
+    )
+    share = size / problem.n_rows
     step_work = STEP_WORK + share * gradient_work(problem, single=True)
     n_steps = min(int(work / step_work) + 1, int(MOST_EPOCHS / share))
     standard, whitening = _input_maps(problem)
@@ -69,9 +74,8 @@ def descend_in_batches(problem: Problem, rng: np.random.Generator, work: float) 
 
     theta, log_scales = random_start(problem, rng, START_WIDTH), problem.typical_log_scales
     first_layer(theta)[:] = whitening @ np.linalg.solve(standard, first_layer(theta))
-    target = Target(problem, Parametrisation(np.float32 if problem.is_well_scaled else np.float64))
     position, adam = target.position(theta, log_scales), Adam(0.9)
-    batches = _batches(target.kernel.rows, statistics_of(problem.rows, problem.likelihood, share), rng)
+    batches = _batches(target.kernel.rows, size, statistics_of(problem.rows, problem.likelihood, share), rng)
     prior = Target(problem, target.how)
     prior.kernel.use(Packed(batches[0].blocks[:0], 0, statistics_of(problem.rows, problem.likelihood, 0.0)))
     for step in range(n_steps):
