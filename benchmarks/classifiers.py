@@ -1,7 +1,6 @@
 """`Model()` against tuned logistic regression on small tables, each cut in half with at most 200 rows to train on."""
 
 import argparse
-import time
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import priorreg as pr
-from benchmarks.common import mean_and_error, publish, read
+from benchmarks.common import mean_and_error, publish, read, timed
 
 
 def _split_at_median(name):
@@ -61,9 +60,8 @@ def row(name, load, n_splits):
     found = []
     for seed in range(n_splits):
         X, X_test, y, y_test = halves(load, seed)
-        start = time.process_time()
-        posterior = pr.sample_posterior(pr.Model(likelihood=pr.Categorical()), X, y, seed=seed, progress=False)
-        seconds = time.process_time() - start
+        model = pr.Model(likelihood=pr.Categorical())
+        posterior, seconds = timed(pr.sample_posterior, model, X, y, seed=seed, progress=False)
         losses = [log_loss(y_test, p) for p in (posterior.predict(X_test), tuned_logistic(X, y).predict_proba(X_test))]
         found.append((*losses, seconds, posterior.diagnostics.status == "converged"))
         print(name, seed, np.round(found[-1], 3), flush=True)
@@ -73,7 +71,7 @@ def row(name, load, n_splits):
         "Rows": len(y),
         "Log loss, ours / linear": f"{ours.mean():.3f} / {theirs.mean():.3f}",
         "Difference": mean_and_error(ours - theirs, 3),
-        "CPU seconds": f"{seconds.mean():.0f}",
+        "Seconds, mean and most": f"{seconds.mean():.1f}, {seconds.max():.1f}",
         "Converged": f"{converged.sum():.0f} of {n_splits}",
     }
 

@@ -78,9 +78,12 @@ def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: f
     n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
     update_work = 200 * each + curvature_work(problem)
     n_updates = int(np.clip(START_SHARE * budget / update_work, 1, 3))
+    steps = 200
+    if not problem.n_scales:  # with nothing to update, one score at the end is enough
+        n_updates, steps, update_work = 1, 200 * n_updates, update_work + 200 * (n_updates - 1) * each
     starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
     theta, log_scales, _ = max(
-        (explore(problem, theta, n_updates, 200) for theta in starts), key=lambda found: found[2]
+        (explore(problem, theta, n_updates, steps) for theta in starts), key=lambda found: found[2]
     )
     return Start(theta, log_scales, n_descents * n_updates * update_work)
 

@@ -48,16 +48,13 @@ def _failure(name: str, draws: Array) -> Finding | None:
 
 def _r_hat_and_ess(draws: Array) -> tuple[float | None, float | None]:
     """The worst rank-normalised split R-hat and bulk effective sample size, over quantities that vary."""
-    from arviz_stats.base import array_stats
+    from priorreg.sampling.convergence import r_hat_and_ess
 
     varying = draws[:, :, np.ptp(draws, axis=(0, 1)) > 0]
     if draws.shape[1] < 8 or not varying.size or not np.isfinite(varying).all():
         return None, None
-    ess = float(np.min(array_stats.ess(varying, chain_axis=0, draw_axis=1)))
-    if len(draws) == 1:
-        return None, ess
-    with np.errstate(all="ignore"):
-        return float(np.max(array_stats.rhat(varying, chain_axis=0, draw_axis=1))), ess
+    r_hats, sizes = r_hat_and_ess(varying)
+    return float(r_hats.max()) if len(draws) > 1 else None, float(sizes.min())
 
 
 def _agreement(name: str, r_hat: float | None, ess: float | None, advice: str) -> Finding:

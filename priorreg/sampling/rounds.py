@@ -30,9 +30,9 @@ LEVEL_VALUES = 25_000_000
 FIRST_CHAINS, FIRST_SHARE, SETTLING_STEPS = 4, 0.25, 50_000
 #: Where a caller may need no more, an opening round with this share of the budget comes before the first.
 OPENING_SHARE = 0.08
-#: Chains that are further apart than this R-hat get all of the budget only on a table with so many rows, and else a
-#: share in proportion, down to the last of these. On fewer rows their error is small beside the table's own.
-NEAR_R_HAT, AMPLE_ROWS, LEAST_SHARE = 1.05, 500, 0.4
+#: A network with funnels, or with chains further apart than this R-hat, gets all of the budget only on a table with so
+#: many rows, and else a share in proportion, down to the last of these. The table's own error is then the larger.
+NEAR_R_HAT, AMPLE_ROWS, LEAST_SHARE = 1.05, 600, 0.3
 #: Trajectories are shortened until the budget pays for this many iterations of each chain.
 LEAST_ITERATIONS = 400
 #: A chain takes at least the first of these. Where that would cost over the budget, and over this much work, a
@@ -98,6 +98,11 @@ class Standing(NamedTuple):
     is_climbing: bool
 
 
+def has_funnels(problem: Problem) -> bool:
+    """Learned scales make them in a network, unless its last layer is integrated out."""
+    return not problem.design.is_linear and problem.learns_prior_scales and not problem.likelihood.is_quadratic
+
+
 class Schedule:
     """Gives the first round, and what follows each one. It holds nothing that changes between them."""
 
@@ -145,9 +150,7 @@ class Schedule:
         draws = int(min((500 if linear else 300) / brevity, iterations - tune, self.most_draws / settings.chains))
         # Learned scales move slowly, and need the whole trajectory.
         shortens = not (linear or learns_scales or settings.max_depth)
-        # They also make funnels in a network, unless its last layer is integrated out.
-        funnels = not linear and learns_scales and not problem.likelihood.is_quadratic
-        accept = settings.target_accept or (0.9 if funnels and depth == deepest else 0.8)
+        accept = settings.target_accept or (0.9 if has_funnels(problem) and depth == deepest else 0.8)
         return Round("Sampling", Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens))
 
     def after(self, run: Run, now: Standing, start_work: float, enough: Callable[[Posterior], bool]) -> Round | None:
@@ -160,7 +163,8 @@ class Schedule:
         settings, found, (n_chains, n_kept, _) = self.settings, now.posterior.diagnostics, now.pool.parameters.shape
         problem = self.sampler.problem
         each = now.last.work / len(now.last.parameters) / (run.tune + run.draws)  # for one iteration of one chain
-        is_far = settings.adds_chains and (found.r_hat or 1) > NEAR_R_HAT and not now.is_climbing
+        is_slow = (found.r_hat or 1) > NEAR_R_HAT or has_funnels(problem)
+        is_far = settings.adds_chains and is_slow and not now.is_climbing
         share = np.clip(problem.n_rows / AMPLE_ROWS, LEAST_SHARE, 1) if is_far and not problem.design.is_linear else 1
         left, room = share * self.budget - now.posterior.work * DEFAULT_WORK, self.most_draws - n_chains * n_kept
         again = run._replace(tune=settings.tune or min(run.tune, SHORT_TUNE), draws=n_kept)
