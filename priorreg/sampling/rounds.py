@@ -38,8 +38,9 @@ LEAST_ITERATIONS = 400
 #: A chain takes at least the first of these. Where that would cost over the budget, and over this much work, a
 #: network's trajectories shrink to as few as four steps.
 FEWEST_ITERATIONS, LEAST_WORK = 80, 20.0
-#: Chains start near a mode, so they need little tuning unless learned scales must first settle.
-SHORT_TUNE, LONG_TUNE = 120, 300
+#: Chains start near a mode, so they need little tuning unless learned scales must first settle. They need less
+#: still after the pilot run that shortens their trajectories.
+SHORT_TUNE, LONG_TUNE, PILOTED_TUNE = 120, 300, 60
 #: A sampler without trajectories makes nearly independent draws, so its first run is shorter by this factor.
 WITHOUT_TRAJECTORIES = 3
 #: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
@@ -144,12 +145,12 @@ class Schedule:
         depth = deepest and (settings.max_depth or min(depth, deepest))
         iterations = max(n_steps / 2**depth, FEWEST_ITERATIONS)
         brevity = 1 if deepest else WITHOUT_TRAJECTORIES
-        tune = (LONG_TUNE if learns_scales else SHORT_TUNE) // brevity
+        # Learned scales move slowly, and need the whole trajectory.
+        shortens = not (linear or learns_scales or settings.max_depth)
+        tune = (LONG_TUNE if learns_scales else PILOTED_TUNE if shortens else SHORT_TUNE) // brevity
         if settings.draws is None:
             tune = int(min(tune, 0.4 * iterations))
         draws = int(min((500 if linear else 300) / brevity, iterations - tune, self.most_draws / settings.chains))
-        # Learned scales move slowly, and need the whole trajectory.
-        shortens = not (linear or learns_scales or settings.max_depth)
         accept = settings.target_accept or (0.9 if has_funnels(problem) and depth == deepest else 0.8)
         return Round("Sampling", Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens))
 
