@@ -72,10 +72,15 @@ def publish(page, name, rows):
     path.write_text(text)
 
 
-def fresh(function, *arguments):
-    """The function's result from a new process."""
+def fresh(function, *arguments, limit=None):
+    """The function's result from a new process, or None if that is stopped after `limit` seconds."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        try:
+            return pool.submit(function, *arguments).result(limit)
+        except TimeoutError:
+            for child in multiprocessing.active_children():
+                child.kill()
+            return None
 
 
 def process(*arguments, repeats=1, **environment):

@@ -2,6 +2,7 @@
 
 Each side runs in a fresh process with its libraries imported and its disk caches warm. The clock runs from the
 call to the result. The score is the worst bulk effective sample size over ten fixed rows, over that time.
+Every peer gets one run. Further runs are of ours and of the fastest peer.
 """
 
 import argparse
@@ -18,6 +19,8 @@ from benchmarks.cases import APPLIED, CASES
 from benchmarks.common import fresh, publish, timed
 
 N_ROWS, AXES = 10, {"chain_axis": 0, "draw_axis": 1}
+#: A peer is stopped after the first of these, and credited with every draw as effective in the second, in seconds.
+TIME_LIMIT, CREDITED = 110, 90
 
 
 def tune(case):
@@ -109,35 +112,50 @@ def ratios(pair):
     return "{:.1f}× ({:.1f}×)".format(*pair)
 
 
-def measure_once(case, seed):
-    *own, depth = fresh(ours, case, seed)
-    runs = {"Ours": own, "PyMC": fresh(pymc, case, seed)}
-    runs |= {f"NumPyro {bits}": fresh(numpyro, case, seed, bits == 64) for bits in (32, 64)}
-    rates = {name: rates_of(*run) for name, run in runs.items()}
-    row = {"Case": str(case)} | {
-        name: ("{:,.0f} ({:,.0f})" if pair[0] > 10 else "{:.1f} ({:.1f})").format(*pair) for name, pair in rates.items()
-    }
-    own = rates.pop("Ours")
+PEERS = {"PyMC": (pymc,), "NumPyro 32": (numpyro, False), "NumPyro 64": (numpyro, True)}
+
+
+def run_peer(name, case, seed, *more):
+    side, *arguments = PEERS[name]
+    return fresh(side, case, seed, *arguments, *more, limit=TIME_LIMIT)
+
+
+def rates_or_bound(case, run):
+    return np.full(2, case.chains * case.draws / CREDITED) if run is None else rates_of(*run)
+
+
+def describe(case, runs):
+    """A row of the table, the lead over the fastest peer, and the lead over PyMC."""
+    rates, row = {name: rates_or_bound(case, run) for name, run in runs.items()}, {"Case": str(case)}
+    for name, pair in rates.items():
+        form = "{:,.0f} ({:,.0f})" if pair[0] > 10 else "{:.1f} ({:.1f})"
+        row[name] = form.format(*pair) if runs[name] else f"under {pair[0]:.1f}"
+    own, finished = rates.pop("Ours"), [run[0] for run in runs.values() if run]
     lead = own / np.max(list(rates.values()), axis=0)
-    (mean, error), *others = ((run[0].mean(axis=(0, 1)), array_stats.mcse(run[0], **AXES)) for run in runs.values())
-    misses = {name: np.abs((m - mean) / np.hypot(e, error)).max() for name, (m, e) in zip(rates, others, strict=True)}
-    print(f"  z: {misses}", flush=True)
+    (mean, error), *others = ((draws.mean(axis=(0, 1)), array_stats.mcse(draws, **AXES)) for draws in finished)
     row |= {
         "Lead": ratios(lead),
-        "Worst R-hat": f"{max(array_stats.rhat(run[0], **AXES).max() for run in runs.values()):.2f}",
-        "Worst z": f"{max(misses.values()):.1f}",
+        "Worst R-hat": f"{max(array_stats.rhat(draws, **AXES).max() for draws in finished):.2f}",
+        "Worst z": f"{max((np.abs((m - mean) / np.hypot(e, error)).max() for m, e in others), default=np.nan):.1f}",
     }
-    if case.hidden and case.sd is not None:
-        row["Lead, given our depth"] = ratios(own / rates_of(*fresh(numpyro, case, seed, False, depth)))
     print(row, flush=True)
-    return row, lead, own / rates["PyMC"]
+    return row, lead, own / rates["PyMC"], own
 
 
 def measure(case, n_runs):
     """The run with the median lead without compilation, or the lower of the middle two."""
     fresh(pymc, case, 0, True)
-    runs = sorted((measure_once(case, seed) for seed in range(n_runs)), key=lambda run: run[1][1])
-    return runs[(n_runs - 1) // 2]
+    *own, depth = fresh(ours, case, 0)
+    first = {"Ours": own} | {name: run_peer(name, case, 0) for name in PEERS}
+    fastest = max(PEERS, key=lambda name: rates_or_bound(case, first[name])[1])
+    later = (
+        {"Ours": fresh(ours, case, seed)[:-1], fastest: run_peer(fastest, case, seed)} for seed in range(1, n_runs)
+    )
+    found = sorted((describe(case, first | runs) for runs in [{}, *later]), key=lambda run: run[1][1])
+    row, lead, over_pymc, own = found[(n_runs - 1) // 2]
+    if case.hidden and case.sd is not None:
+        row["Lead, given our depth"] = ratios(own / rates_or_bound(case, run_peer("NumPyro 32", case, 0, depth)))
+    return row, lead, over_pymc
 
 
 def main():

@@ -19,7 +19,7 @@ from priorreg.model.problem import Problem
 from priorreg.model.rows import Rows
 
 #: Collapsing keeps every block's hidden values between its two passes if they fit in this many bytes.
-KEPT_BYTES = 2**20
+KEPT_BYTES = 2**23
 #: Jacobians come in pieces of this many rows, which stay in the processor's cache, or of this many numbers if fewer.
 JACOBIAN_ROWS, JACOBIAN_CELLS = 2048, 2**21
 
