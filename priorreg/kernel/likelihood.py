@@ -137,6 +137,7 @@ class Kernel:
                 precisions=aligned_zeros(size),
                 moments=aligned_zeros((size + 1) * size),
                 moment_sums=aligned_zeros((size + 1) * size * lanes, self.dtype),
+                double_lines=aligned_zeros((size + 1) * LINE_BYTES // 8),
                 covariance=aligned_zeros((size + 2) * (size + 8)),
                 back=aligned_zeros((size + 1) * size, self.dtype),
             )

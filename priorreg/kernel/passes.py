@@ -39,11 +39,14 @@ from priorreg.kernel.tiles import combine, correlate, line
 PLAN = record_type(
     "address entry score normaliser statistics n_layers n_outputs sizes offsets lines bias shape n_rows data work "
     "work_step weights sums theta gradient out out_step factors first_block end_block is_weighted precisions moments "
-    "moment_sums covariance back n_codes gap",
+    "moment_sums double_lines covariance back n_codes gap",
     "gain height offset constant rounding log_scale scale inverse_scale scale_slope",
 )
 #: Single-precision sums move to float64 after this many blocks.
 FLUSH_BLOCKS = 32
+#: Where the rows could outweigh a collapsed layer's prior by this factor, its moments are summed in float64. Rounding
+#: them would swamp the prior along the directions in which hidden nodes nearly repeat one another.
+MOST_SINGLE_WEIGHT = 3e4
 
 
 class Task(IntEnum):
@@ -204,6 +207,18 @@ def _sweep(matrix: Any, size: int, stride: int, column: Any) -> float:
 
 
 @helper
+def _correlate_doubles(plan: Any, features: Any, size: int, n: int) -> None:
+    lines, width = doubles(plan.double_lines), line(features)
+    for first in range(0, n, line(lines)):
+        n_here = min(line(lines), n - first)
+        for j in range(size + 1):
+            source, target = at(features, j * width + first), at(lines, j * line(lines))
+            for k in range(n_here):
+                target[k] = source[k]
+        correlate(doubles(plan.moment_sums), lines, size + 1, lines, size, n_here, True)
+
+
+@helper
 def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
     """Integrate out a Gaussian last layer under Gaussian noise.
 
@@ -214,6 +229,8 @@ def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
     n_hidden, start = integers(plan.sizes)[last], integers(plan.offsets)[last]
     size = n_hidden + plan.bias
     sums, moments = alike(packed, plan.moment_sums), doubles(plan.moments)
+    is_weak = plan.n_rows * precision**2 > MOST_SINGLE_WEIGHT * doubles(plan.precisions)[0]
+    widens = is_weak and lanes(packed) > lanes(moments)
     for i in range((size + 1) * size):
         moments[i] = 0.0
     for block in range(plan.end_block):
@@ -221,10 +238,16 @@ def _collapse(plan: Any, packed: Any, precision: float) -> tuple[float, float]:
         features = _hidden_features(plan, data, work, row_lines, n, block)
         for k in range(0, n, lanes(data)):
             store(features, size * width + k, load(row_lines, width + k))
-        correlate(sums, features, size + 1, features, size, n, True)
+        if widens:
+            _correlate_doubles(plan, features, size, n)
+        else:
+            correlate(sums, features, size + 1, features, size, n, True)
         if block % FLUSH_BLOCKS == FLUSH_BLOCKS - 1 or block == plan.end_block - 1:
             for i in range(size + 1):
-                _flush(sums, moments, i * size, i * size + min(i + 3, size))
+                if widens:
+                    _flush(doubles(plan.moment_sums), moments, i * size, i * size + min(i + 3, size))
+                else:
+                    _flush(sums, moments, i * size, i * size + min(i + 3, size))
 
     matrix, precisions, stride = doubles(plan.covariance), doubles(plan.precisions), (size + 8) // 8 * 8
     for i in range(size + 1):

@@ -52,7 +52,9 @@ def test_float32_gives_way_where_it_would_lose_digits():
     far = replace(posterior, parameters=posterior.parameters + 1e7 * np.eye(7)[-1])
     np.testing.assert_allclose(far.predict(new)[:50], far.predict(new[:50]), atol=0.02, rtol=0)
     new[1] = 1e40
-    assert posterior.predict(new)[1] == pytest.approx(posterior.predict(new[1:2])[0], rel=0.1)
+    assert posterior.predict(new)[1] == pytest.approx(
+        posterior.predict(new[1:2])[0], abs=posterior.draws(new[1:2]).std() / 4
+    )
 
 
 def test_a_few_herded_draws_average_far_better_than_as_many_random_ones():

@@ -83,7 +83,9 @@ def test_two_scales_match_quadrature(shape, scale):
 def test_it_agrees_with_nuts(backend, shape):
     (X, y), model = visits(*shape), pr.Model(LINE, SITE | {"nurse": pr.Gaussian()})
     ours = pr.sample_posterior(model, X, y, draws=4000, seed=0)
-    theirs = pr.sample_posterior(model, X, y, backend=backend, chains=2, draws=500, n_jobs=1, seed=0)
+    theirs = pr.sample_posterior(
+        model, X, y, backend=backend, chains=2, draws=1000, target_accept=0.99, n_jobs=1, seed=0
+    )
     for read in (lambda p: p.draws(X[:5]), lambda p: np.log(np.stack(list(p.learned.values()), axis=-1))):
         assert_moments(read(theirs), read(ours).mean(axis=(0, 1)), read(ours).std(axis=(0, 1)), slack=0.01)
 
