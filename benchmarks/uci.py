@@ -88,16 +88,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["posterior", "mode", "protein"])
     parser.add_argument("--splits", type=int, nargs=4, default=[20] * 4, help=f"how many for each of {SETS}")
-    parser.add_argument("--budget", type=float, default=1.0)
+    parser.add_argument("--budgets", type=float, nargs=4, default=[1.0] * 4, help="for each of them")
     args = parser.parse_args()
     if args.study == "posterior":
         publish(
-            "accuracy.md", "uci", [posterior_row(*pair, args.budget) for pair in zip(SETS, args.splits, strict=True)]
+            "accuracy.md", "uci", [posterior_row(*each) for each in zip(SETS, args.splits, args.budgets, strict=True)]
         )
     elif args.study == "mode":
         publish("accuracy.md", "uci modes", [mode_row(*pair) for pair in zip(SETS, args.splits, strict=True)])
     else:
-        row = posterior_row("protein", 1, args.budget)
+        row = posterior_row("protein", 1, 1.0)
         row["Peak memory"] = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
         publish("performance.md", "protein", [row])
 
