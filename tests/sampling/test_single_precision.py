@@ -16,4 +16,4 @@ def test_nearly_linear_nodes_under_a_wide_prior_keep_their_digits(n_rows):
     problem = bind(model, X, X[:, 0] * X[:, 1] + 0.2 * rng.normal(size=n_rows))
     single, double = (Target(problem, Parametrisation(dtype, True)) for dtype in (np.float32, np.float64))
     for position in 0.1 * rng.normal(size=(5, single.n_dim)):
-        assert single.log_density(position)[0] == pytest.approx(double.log_density(position)[0], abs=0.05)
+        assert single.log_density(position)[0] == pytest.approx(double.log_density(position)[0], abs=1e-4 * n_rows)
