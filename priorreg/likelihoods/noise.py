@@ -96,7 +96,8 @@ class Noise(Ordered):
                 level = self.standard_quantile(mass)
                 newton = here - (level - reach) * np.exp(self.log_pdf(level)) / density
             inside = (newton >= low) & (newton <= high)
-            point[rows] = np.where(inside, newton, (low + high) / 2)
+            middle = np.sinh((np.arcsinh(low) + np.arcsinh(high)) / 2)  # one wild draw can make the bracket vast
+            point[rows] = np.where(inside, newton, middle)
             open_rows = ~inside | (np.abs(mass - tail) > 1e-2 * tail)  # one more step would move it by about 1e-6
             if not open_rows.any():
                 break

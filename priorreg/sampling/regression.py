@@ -70,8 +70,9 @@ class Regression:
             table = np.column_stack([rows.inputs, *[np.ones(len(rows.y))] * problem.model.function.bias, rows.y])
             table[:, -1] = rows.y * (1.0 if rows.weights is None else rows.weights) - trials / 2
             table, self.trials = table[trials > 0], trials[trials > 0]
-        #: Shape (term, row): the flat terms, the others, and last the target.
-        self._table = np.ascontiguousarray(table.T[np.r_[self.flat, self.places, -1]])
+        table = np.ascontiguousarray(table.T[np.r_[self.flat, self.places, -1]])
+        if self.trials is not None:
+            self._table = table.copy()
 
         self.local, self.shared = None, np.arange(problem.n_scales)
         if blocks_with_local_scales(problem):
@@ -81,11 +82,14 @@ class Regression:
         powers = problem.powers * (self.shared[:, None] == np.arange(problem.n_scales))
         self.shared_powers = np.ascontiguousarray(problem.to_parameters(powers, self.places))
         self.weighed = [k for k, (_, mixture) in enumerate(self.parts) if (mixture.a * mixture.b).any()]
-        self._reduce(self._table.copy())
+        self._reduce(table)
         self.stable_rank = _stable_rank(self.columns) if self.local else 1.0
 
     def _reduce(self, table: Array) -> None:
-        """Rotate the rows so that the flat terms lie in the first few, and set those rows aside."""
+        """Rotate the rows, in place, so that the flat terms lie in the first few, and set those rows aside.
+
+        `table` has shape (term, row), with the flat terms, then the others, and last the target.
+        """
         n_flat = len(self.flat)
         for k in range(n_flat):  # Householder reflections
             normal = table[k, k:].copy()
@@ -99,7 +103,7 @@ class Regression:
             self.local.set_columns(self.columns)
         else:
             recurs = self.trials is not None or any(mixture.b.any() for _, mixture in self.parts)
-            self.whole = Conditional(self.columns, self.ends, recurs)
+            self.whole = Conditional(self.columns, self.ends, recurs and self.problem.is_well_scaled)
 
     def _logits(self, parameters: Array) -> Array:
         return parameters[np.r_[self.flat, self.places]] @ self._table[:-1]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import priorreg as pr
 from priorreg.kernel.mixtures import tabulated
@@ -41,6 +42,14 @@ def test_quantiles_from_a_table_solve_the_exact_distribution_function(likelihood
     )
     assert misses.max() < 1e-2  # in mixtures whose components lie far apart
     assert np.median(misses) < 3e-4
+
+
+@pytest.mark.parametrize("tabulate", [None, tabulated])
+def test_one_draw_with_a_vast_noise_hardly_moves_an_interval(tabulate):
+    outputs = np.zeros((100, 3, 2))
+    outputs[0, :, 1] = [10, 60, 200]
+    ends = pr.VaryingNoise().quantiles(Given(outputs, np.ones((100, 1))), 0.05, tabulate)
+    np.testing.assert_allclose(np.abs(ends), stats.norm.isf(0.045 / 0.99), rtol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
