@@ -12,7 +12,8 @@ from case_studies import STUDIES, run_study
 PAGES = Path(__file__).parents[1] / "docs" / "case-studies"
 #: The published numbers that a quick run repeats, as patterns of their paths, each with its relative tolerance.
 REPEATED = {
-    "wave": {"printed|pruned/expected|mode/(L|box|sd 5)": 1e-3, "posterior/.*(_mse|noise_sd)": 0.04},
+    # In the box, twin nodes share one output weight in any proportion, so `n_effective` has no one value.
+    "wave": {"printed|pruned/expected|mode/(L|box(?!.*n_effective)|sd 5)": 1e-3, "posterior/.*(_mse|noise_sd)": 0.04},
     "smoothness": {"sizes|mode/20 splines": 1e-3, "posterior/.*_mse": 0.04},
     "deep": {"best mode.*(_mse|objective)": 0.02, "posterior.*(_mse|noise_sd)": 0.04},
     "overfitting": {"two_curves|best/|marks/L2": 2e-3, "mean_draw|marks/posterior": 0.04},
