@@ -7,12 +7,13 @@ parameter in three steps: an optional linear map, the transform for its bounds, 
 import math
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from priorreg.kernel.compiling import compiled, helper
 from priorreg.kernel.passes import PLAN, Task
 from priorreg.kernel.records import record_type
-from priorreg.kernel.simd import at, call, callback, doubles, integers, record
+from priorreg.kernel.simd import at, call, doubles, integers, record
 
 DENSITY = record_type(
     "plan n_parameters n_sampled n_scales own_scale bounded elastic n_runs run_ends run_owners run_slabs a b low high "
@@ -192,19 +193,24 @@ def _whiten_gradient(density: Any, z_gradient: Any, out: Any) -> None:
                 target[j] += whitening[i * size + j] * slope
 
 
+@helper
+def _place(density: Any, position: Any) -> float:
+    """Set the kernel's parameters from a position. Returns the terms of the log density that this gives."""
+    theta, z, log_scales = doubles(record(density.plan, PLAN).theta), position, at(position, density.n_sampled)
+    if density.whitening:
+        z = doubles(density.whitened)
+        _unwhiten(density, position, z)
+    theta[density.n_parameters] = log_scales[density.own_scale] if density.own_scale >= 0 else density.log_scale
+    return _scale_terms(density, log_scales) + _parameters(density, z, theta)
+
+
 def _log_density(n_dim: int, position_at: int, gradient_at: int, value_at: int, address: int) -> int:
     """nutpie's density callback. Returning 1 marks a divergence."""
     density = record(address, DENSITY)
     plan, n_sampled = record(density.plan, PLAN), density.n_sampled
-    position, z_gradient = doubles(position_at), doubles(gradient_at)
     theta, gradient = doubles(plan.theta), doubles(plan.gradient)
-    z, log_scales = position, at(position, n_sampled)
-    if density.whitening:
-        z, z_gradient = doubles(density.whitened), doubles(density.z_gradient)
-        _unwhiten(density, position, z)
-
-    value = _scale_terms(density, log_scales) + _parameters(density, z, theta)
-    theta[density.n_parameters] = log_scales[density.own_scale] if density.own_scale >= 0 else density.log_scale
+    z_gradient = doubles(density.z_gradient if density.whitening else gradient_at)
+    value = _place(density, doubles(position_at))
     task = Task.GRADIENT.value if n_sampled == density.n_parameters else Task.COLLAPSED.value
     value += call(plan.entry, (density.plan, task)) + _prior_terms(density, theta, gradient, z_gradient)
 
@@ -232,11 +238,9 @@ def _copy_position(n_dim: int, n_out: int, position: int, out: int, address: int
 
 @helper
 def _draw_last_layer(density: Any, normals: Any, out: Any) -> None:
-    """Write the parameters at the last position evaluated, drawing a collapsed layer from its Gaussian."""
+    """Add to a collapsed layer's mean a draw from the covariance that was last computed."""
     plan, size = record(density.plan, PLAN), density.n_parameters - density.n_sampled
     matrix, stride = doubles(plan.covariance), (size + 8) // 8 * 8
-    for i in range(density.n_parameters):
-        out[i] = doubles(plan.theta)[i]
     for i in range(size):  # Cholesky, in place, of the covariance, which is stored negated
         for j in range(i + 1):
             rest = -matrix[i * stride + j]
@@ -246,21 +250,19 @@ def _draw_last_layer(density: Any, normals: Any, out: Any) -> None:
             out[density.n_sampled + i] += matrix[i * stride + j] * normals[j]
 
 
-def _expand(
-    function: int,
-    address: int,
-    n_draws: int,
-    positions: int,
-    normals: int,
-    out: int,
-    values: int,
-    gradient: int,
-) -> None:
+def _expand(address: int, n_draws: int, positions: int, normals: int, out: int) -> None:
+    """Write the parameters at each position. With no normals, a collapsed layer is left as it was."""
     density = record(address, DENSITY)
     n_dim, size = density.n_sampled + density.n_scales, density.n_parameters - density.n_sampled
     for draw in range(n_draws):
-        callback(function, (n_dim, positions + 8 * draw * n_dim, gradient, values + 8 * draw, address))
-        _draw_last_layer(density, at(doubles(normals), draw * size), at(doubles(out), draw * density.n_parameters))
+        _place(density, at(doubles(positions), draw * n_dim))
+        parameters = at(doubles(out), draw * density.n_parameters)
+        if size and normals:
+            call(record(density.plan, PLAN).entry, (density.plan, np.intp(Task.CONDITIONAL.value)))
+        for i in range(density.n_parameters):
+            parameters[i] = doubles(record(density.plan, PLAN).theta)[i]
+        if size and normals:
+            _draw_last_layer(density, at(doubles(normals), draw * size), parameters)
 
 
 _CALLBACK = types.intc(*[types.intp] * 5)
@@ -275,4 +277,4 @@ def copy_position() -> Any:
 
 
 def expand() -> Any:
-    return compiled(_expand, types.void(*[types.intp] * 8))
+    return compiled(_expand, types.void(*[types.intp] * 5))

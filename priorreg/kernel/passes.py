@@ -54,6 +54,7 @@ class Task(IntEnum):
     COLLAPSED = 1
     OUTPUTS = 2
     JACOBIAN = 3
+    CONDITIONAL = 4
 
 
 @helper
@@ -284,8 +285,10 @@ def _run(plan: Any, packed: Any, task: int) -> float:
     plan.log_scale, plan.scale_slope = theta[n_parameters], 0.0
     plan.scale = math.exp(plan.log_scale)
     plan.inverse_scale, value = 1 / plan.scale, 0.0
-    if task == Task.COLLAPSED.value:
+    if task == Task.COLLAPSED.value or task == Task.CONDITIONAL.value:
         value, plan.scale_slope = _collapse(plan, packed, plan.inverse_scale)
+    if task == Task.CONDITIONAL.value:  # a collapsed layer's Gaussian is all that is wanted
+        return value
 
     for block in range(plan.first_block, plan.end_block):
         data, work, row_lines, n = _block(plan, packed, block)

@@ -114,17 +114,17 @@ class Target:
             z[: shift.size] = np.linalg.solve(whitening, z[: shift.size].reshape(shift.shape) - shift).T.ravel()
         return np.concatenate([z, log_scales])
 
-    def expand(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """The parameters (draw, parameter) and the log density (draw,) at each position."""
-        positions, n_parameters = np.ascontiguousarray(positions), self.problem.n_parameters
-        normals = rng.standard_normal((len(positions), n_parameters - self.n_sampled))
-        parameters, values = np.empty((len(positions), n_parameters)), np.empty(len(positions))
-        gradient = np.empty(self.n_dim)
-        arrays = (positions, normals, parameters, values, gradient)
-        density.expand().ctypes(
-            self.callback.address,
-            self.record.address,
-            len(positions),
-            *(array.ctypes.data for array in arrays),
-        )
-        return parameters, values
+    def _expanded(self, positions: Array, normals: Array | None) -> Array:
+        positions, out = np.ascontiguousarray(positions), np.empty((len(positions), self.problem.n_parameters))
+        addresses = (0 if array is None else array.ctypes.data for array in (positions, normals, out))
+        density.expand().ctypes(self.record.address, len(positions), *addresses)
+        return out
+
+    def sampled_parameters(self, positions: Array) -> Array:
+        """The parameters (draw, parameter) that positions hold, which takes no pass over the rows."""
+        return self._expanded(positions, None)[:, : self.n_sampled]
+
+    def expand(self, positions: Array, rng: np.random.Generator) -> Array:
+        """All parameters (draw, parameter) at each position, with a collapsed layer drawn from its Gaussian."""
+        n_collapsed = self.problem.n_parameters - self.n_sampled
+        return self._expanded(positions, rng.standard_normal((len(positions), n_collapsed)))

@@ -8,7 +8,7 @@ from priorreg.arrays import Array
 from priorreg.kernel.cost import gradient_work
 from priorreg.model.model import Model
 from priorreg.model.problem import Problem
-from priorreg.training.basins import explore
+from priorreg.training.basins import EXPLORING_STEPS, explore
 from priorreg.training.evidence import Evidence
 from priorreg.training.minibatch import batches_pay, descend_in_batches
 from priorreg.training.objective import Objective
@@ -75,17 +75,11 @@ def _descended(problem: Problem, rng: np.random.Generator, chain: int, budget: f
     if batches_pay(problem):
         return Start(*descend_in_batches(problem, rng, START_SHARE * budget))
     each = gradient_work(problem, single=True)
-    n_descents = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
-    update_work = 200 * each + curvature_work(problem)
-    n_updates = int(np.clip(START_SHARE * budget / update_work, 1, 3))
-    steps = 200
-    if not problem.n_scales:  # with nothing to update, one score at the end is enough
-        n_updates, steps, update_work = 1, 200 * n_updates, update_work + 200 * (n_updates - 1) * each
-    starts = [random_start(problem, rng, start_width(chain * n_descents + k)) for k in range(n_descents)]
-    theta, log_scales, _ = max(
-        (explore(problem, theta, n_updates, steps) for theta in starts), key=lambda found: found[2]
-    )
-    return Start(theta, log_scales, n_descents * n_updates * update_work)
+    n_starts = int(np.clip(DESCENT_WORK / (600 * each), 1, MOST_DESCENTS))
+    descent_work = EXPLORING_STEPS * each + curvature_work(problem) * bool(problem.n_scales)
+    starts = [random_start(problem, rng, start_width(chain * n_starts + k)) for k in range(n_starts)]
+    best, n_descents = explore(problem, starts, int(np.clip(START_SHARE * budget / descent_work, 1, 3)))
+    return Start(best.theta, best.log_scales, n_descents * descent_work)
 
 
 def network_start(problem: Problem, rng: np.random.Generator, chain: int, budget: float) -> Start:

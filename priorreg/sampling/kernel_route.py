@@ -1,6 +1,5 @@
-"""The kernel route: chains of nutpie on the compiled density, run as independent jobs."""
+"""The kernel route: Hamiltonian chains on the compiled density, run as independent jobs."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from priorreg.arrays import Array
 from priorreg.kernel.target import Parametrisation, Target
 from priorreg.model.problem import Problem
+from priorreg.sampling import hmc, nuts
 from priorreg.sampling.chain_starts import inside, linear_centre, network_start
-from priorreg.sampling.nuts import load_nutpie, run_chain
 from priorreg.sampling.parametrise import (
     in_double,
     parametrise,
@@ -24,32 +23,23 @@ from priorreg.training.minibatch import batches_pay
 from priorreg.training.objective import Objective
 
 #: Single precision is tried if its error in the log density has an sd below the first of these, in nats, at the
-#: start. Its draws are kept if that sd is below the second over all of them; otherwise they are made again.
-ROUNDING_AT_START, ROUNDING_OVER_DRAWS = 0.01, 0.1
+#: start. Its draws are kept if that sd is below the second over so many of them; otherwise they are made again.
+ROUNDING_AT_START, ROUNDING_OVER_DRAWS, N_CHECKED = 0.01, 0.1, 24
 #: The work of nutpie and of bookkeeping for each draw.
 DRAW_WORK = 3e-5
-#: A network predicts the same when its weights change sign, so predictions have turned over long before NUTS sees
-#: the weights turn back. A shortened trajectory ends once it has moved a typical weight by this many prior sds.
-REACH, LEAST_DEPTH = 0.7, 4
-#: A few short trajectories, which take a chain off its mode and show how far a step carries it.
-PILOT = Run(tune=36, draws=6, max_depth=4)
 
 
 class Chain(NamedTuple):
-    """`short_depth` is the depth of a shortened trajectory, once a pilot has measured it."""
-
     rng: np.random.Generator
     how: Parametrisation
     position: Array
-    short_depth: int | None = None
 
 
 def _chain(problem: Problem, rng: np.random.Generator, how: Parametrisation, position: Array) -> Chain:
     """A chain in single precision if that is accurate here."""
     if how.dtype == np.float32:
         nearby = position * (1 + 1e-6 * rng.standard_normal((8, len(position))))
-        single, double = (Target(problem, choice).expand(nearby, rng)[1] for choice in (how, in_double(how)))
-        how = how if np.std(single - double) < ROUNDING_AT_START else in_double(how)
+        how = how if _rounding(problem, how, nearby) < ROUNDING_AT_START else in_double(how)
     return Chain(rng, how, position)
 
 
@@ -84,34 +74,28 @@ def _centring_jacobian(target: Target) -> Array:
     return counts * (1 - target.noncentring)
 
 
-def _pilot(target: Target, position: Array, rng: np.random.Generator) -> tuple[Array, int, int]:
-    """The chain's new position, the depth at which a trajectory has its reach, and the gradients used."""
-    positions, _, n_steps = run_chain(target, position, PILOT, rng)
-    moves = np.diff(target.expand(positions, rng)[0], axis=0)
-    sizes = np.sqrt(np.square(moves).mean(axis=0)) / prior_sds(target.problem, positions[-1, target.n_sampled :])
-    stride = max(float(np.median(sizes[: target.n_sampled])), 1e-9) / 2**PILOT.max_depth
-    return positions[-1], max(math.ceil(math.log2(REACH / stride)), LEAST_DEPTH), n_steps
+def _rounding(problem: Problem, how: Parametrisation, positions: Array) -> float:
+    """The sd of the error that single precision makes in the log density."""
+    targets = Target(problem, how), Target(problem, in_double(how))
+    single, double = np.array([[target.log_density(position)[0] for position in positions] for target in targets])
+    return float(np.std(single - double))
 
 
 def _advance(problem: Problem, chain: Chain, run: Run) -> tuple[Batch, Chain]:
-    rng, how, position, short_depth = chain
-    target, double, pilot_steps = Target(problem, how), Target(problem, in_double(how)), 0
-    if run.shortens and short_depth is None:
-        position, short_depth, pilot_steps = _pilot(target, position, rng)
-    depth = min(run.max_depth, short_depth) if run.shortens and short_depth else run.max_depth
-    positions, stats, n_steps = run_chain(target, position, run._replace(max_depth=depth), rng)
-    work = (pilot_steps + n_steps) * step_work(problem, how) + (run.tune + run.draws) * DRAW_WORK
-    parameters, log_density = double.expand(positions, rng)
-    rounding, chain = np.std(stats.pop("logp") - log_density), Chain(rng, how, positions[-1].copy(), short_depth)
-    if how.dtype == np.float32 and not rounding < ROUNDING_OVER_DRAWS:
-        run = run._replace(max_depth=run.max_depth - (LEAST_DEPTH < run.max_depth < 10))  # as steps now cost double
+    rng, how, position = chain
+    target = Target(problem, how)
+    trace = (hmc if run.shortens or run.is_rationed else nuts).run_chain(target, position, run, rng)
+    positions, stats = trace.positions, trace.stats
+    work = trace.n_gradients * step_work(problem, how) + (run.tune + run.draws) * DRAW_WORK
+    chain, checked = Chain(rng, how, positions[-1].copy()), positions[:: -(-run.draws // N_CHECKED)]
+    if how.dtype == np.float32 and not _rounding(problem, how, checked) < ROUNDING_OVER_DRAWS:
+        run = run._replace(max_depth=run.max_depth - (4 < run.max_depth < 10))  # as steps now cost double
         batch, chain = _advance(problem, chain._replace(how=in_double(how)), run)
         return batch._replace(work=work + batch.work), chain
-    log_scales = positions[:, double.n_sampled :].copy()  # a view would keep the whole trace alive
-    stats["lp"] = log_density + log_scales @ _centring_jacobian(double)
-    is_cut = bool(depth < run.max_depth and np.median(stats["n_steps"]) >= 2**depth - 1)
+    log_scales = positions[:, target.n_sampled :].copy()  # a view would keep the whole trace alive
+    stats["lp"] = stats.pop("logp") + log_scales @ _centring_jacobian(target)
     stats = {name: values[None] for name, values in stats.items()}
-    return Batch(parameters[None], log_scales[None], stats, work, is_cut), chain
+    return Batch(target.expand(positions, rng)[None], log_scales[None], stats, work, trace.is_cut), chain
 
 
 class KernelSampler(Sampler):
@@ -122,7 +106,6 @@ class KernelSampler(Sampler):
         return problem.closed_form
 
     def start(self, indices: range, budget: float) -> tuple[list[Chain], float]:
-        load_nutpie()  # before the threads, which would otherwise race to import it
         if self.problem.design.is_linear:
             return _linear_chains(self.problem, [self.rng(index) for index in indices]), 0.0
         found = self.each(_network_chain, [(self.rng(index), index, budget) for index in indices], "Starting chains")
@@ -132,5 +115,7 @@ class KernelSampler(Sampler):
         return step_work(self.problem, chain.how)
 
     def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
+        if not (run.shortens or run.is_rationed):
+            nuts.load_nutpie()  # before the threads, which would otherwise race to import it
         found = self.each(_advance, [(chain, run) for chain in chains], label)
         return join([batch for batch, _ in found], axis=0), [chain for _, chain in found]

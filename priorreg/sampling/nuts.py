@@ -15,7 +15,7 @@ from priorreg.errors import FitError
 from priorreg.jobs import Abandoned, stop_if_abandoned
 from priorreg.kernel.density import copy_position
 from priorreg.kernel.target import Target
-from priorreg.sampling.sampler import Run, Unavailable
+from priorreg.sampling.sampler import Run, Trace, Unavailable
 
 STATISTICS = ("diverging", "n_steps", "step_size", "energy", "logp")
 
@@ -85,8 +85,7 @@ def _sample(target: Target, start: Array, run: Run, seed: int) -> tuple[Any, Any
         raise
 
 
-def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) -> tuple[Array, dict[str, Array], int]:
-    """The positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""
+def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) -> Trace:
     import pyarrow
 
     try:
@@ -101,4 +100,4 @@ def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) 
         cause = str(error).partition("\n")[0]
         raise FitError(f"The sampler stopped ({cause}). Scale the data, or narrow the prior.") from error
     kept = {name: values[-run.draws :] for name, values in columns.items()}
-    return positions[-run.draws :], kept, int(columns["n_steps"].sum())
+    return Trace(positions[-run.draws :], kept, int(columns["n_steps"].sum()))

@@ -39,8 +39,8 @@ LEAST_ITERATIONS = 400
 #: network's trajectories shrink to as few as four steps.
 FEWEST_ITERATIONS, LEAST_WORK = 80, 20.0
 #: Chains start near a mode, so they need little tuning unless learned scales must first settle. They need less
-#: still after the pilot run that shortens their trajectories.
-SHORT_TUNE, LONG_TUNE, PILOTED_TUNE = 120, 300, 60
+#: still for shortened trajectories, whose mass is pooled over the weights of a layer.
+SHORT_TUNE, LONG_TUNE, POOLED_TUNE = 120, 300, 60
 #: A sampler without trajectories makes nearly independent draws, so its first run is shorter by this factor.
 WITHOUT_TRAJECTORIES = 3
 #: With fewer effective draws than this for each draw, short trajectories are a random walk, and are given up.
@@ -147,12 +147,16 @@ class Schedule:
         brevity = 1 if deepest else WITHOUT_TRAJECTORIES
         # Learned scales move slowly, and need the whole trajectory.
         shortens = not (linear or learns_scales or settings.max_depth)
-        tune = (LONG_TUNE if learns_scales else PILOTED_TUNE if shortens else SHORT_TUNE) // brevity
+        tune = (LONG_TUNE if learns_scales else POOLED_TUNE if shortens else SHORT_TUNE) // brevity
         if settings.draws is None:
             tune = int(min(tune, 0.4 * iterations))
         draws = int(min((500 if linear else 300) / brevity, iterations - tune, self.most_draws / settings.chains))
-        accept = settings.target_accept or (0.9 if has_funnels(problem) and depth == deepest else 0.8)
-        return Round("Sampling", Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens))
+        is_rationed = depth < deepest and not (linear or settings.max_depth)
+        # A trajectory of fixed length is lost whole when it is rejected.
+        accept = 0.85 if shortens or is_rationed else 0.9 if has_funnels(problem) and depth == deepest else 0.8
+        accept = settings.target_accept or accept
+        run = Run(settings.tune or tune, settings.draws or draws, depth, accept, shortens, is_rationed)
+        return Round("Sampling", run)
 
     def after(self, run: Run, now: Standing, start_work: float, enough: Callable[[Posterior], bool]) -> Round | None:
         """What follows a run, or None if nothing would help or be afforded. `start_work` is that of one chain.

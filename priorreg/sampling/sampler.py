@@ -13,9 +13,10 @@ from priorreg.model.problem import Problem
 
 
 class Run(NamedTuple):
-    """One stretch of sampling. The settings after `draws` are those of NUTS, which other samplers ignore.
+    """One stretch of sampling. The settings after `draws` are those of trajectories, which other samplers ignore.
 
-    It `shortens` a network's trajectories to what its predictions need, if the sampler can.
+    It `shortens` a network's trajectories to what its predictions need, if the sampler can. It `is_rationed` if the
+    budget is what limits a network's `max_depth`.
     """
 
     tune: int
@@ -23,6 +24,16 @@ class Run(NamedTuple):
     max_depth: int = 0
     target_accept: float = 0.8
     shortens: bool = False
+    is_rationed: bool = False
+
+
+class Trace(NamedTuple):
+    """One chain's positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""
+
+    positions: Array
+    stats: dict[str, Array]
+    n_gradients: int
+    is_cut: bool = False
 
 
 class Batch(NamedTuple):

@@ -16,8 +16,8 @@ SAME_VALUE = 0.01
 N_JOBS = 8
 #: The most peaks of the evidence that a search keeps in hand.
 N_PEAKS = 4
-#: The rounds of each short descent in a climb.
-SHORT_ROUNDS = 3
+#: The rounds of each short descent in a climb, and the gradients of a descent that only explores.
+SHORT_ROUNDS, EXPLORING_STEPS = 3, 200
 
 
 def _shift(problem: Problem, rng: np.random.Generator, mean: float, sd: float) -> Array:
@@ -36,15 +36,24 @@ def random_point(problem: Problem, seed: int, index: int) -> Point:
     return Point(theta, problem.typical_log_scales + np.where(problem.of_priors, 1, -1) * widening)
 
 
-def explore(problem: Problem, theta: Array, n_updates: int, steps: int) -> Point:
-    """A few descents with an update of the learned values after each, from a weak penalty."""
+def explore(problem: Problem, starts: list[Array], n_rounds: int) -> tuple[Point, int]:
+    """Short descents from a weak penalty, each followed by an update of the learned values.
+
+    After each round only the best third go on. Returns the winner, and how many descents were made.
+    """
     widening = np.where(problem.of_priors, 0.5, -1.0 * problem.likelihood.scales_target)
-    objective = explorer(problem, problem.typical_log_scales + widening)
-    evidence = Evidence(objective)
-    for _ in range(n_updates):
-        theta = objective.descend(theta, steps, 1e-4)[0]
-        evidence.update(theta, objective.curvature(theta))
-    return Point(theta, objective.log_scales, evidence.score)
+    objective, n_descents = explorer(problem, problem.typical_log_scales + widening), 0
+    points = [Point(theta, objective.log_scales) for theta in starts]
+    for _ in range(n_rounds):
+        for place, (theta, objective.log_scales, _score) in enumerate(points):
+            theta, score = objective.descend(theta, EXPLORING_STEPS, 1e-4)[0], 0.0
+            if problem.n_scales or len(points) > 1:
+                (evidence := Evidence(objective)).update(theta, objective.curvature(theta))
+                score = evidence.score
+            points[place] = Point(theta, objective.log_scales, score)
+        n_descents += len(points)
+        points = sorted(points, key=lambda point: -point.score)[: -(-len(points) // 3)]
+    return points[0], n_descents
 
 
 def _advance(problem: Problem, starts: list[Array], steps: int) -> list[tuple[Array, float]]:
@@ -81,7 +90,7 @@ def same_peak(problem: Problem, one: Point, other: Point) -> bool:
 def _climb_from(problem: Problem, start: Point, n_rounds: int) -> Point:
     """Short descents place the learned values."""
     objective = explorer(problem, start.log_scales)
-    theta = objective.descend(start.theta, 200, 1e-4)[0]
+    theta = objective.descend(start.theta, EXPLORING_STEPS, 1e-4)[0]
     return climb(Evidence(objective), theta, n_rounds, min(SHORT_ROUNDS, n_rounds), SAME_VALUE)
 
 
