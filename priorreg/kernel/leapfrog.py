@@ -11,8 +11,8 @@ from priorreg.kernel.simd import at, callback, doubles, record
 
 #: `state` and `trial` each hold a position, the gradient there and the log density. `scales` are the roots of the
 #: inverse mass. A transition reads its momentum from its row of `draws`, and leaves its position there.
-TRANSITIONS = record_type("function density n_dim state trial scales draws stats n_draws stops_at_turn", "")
-#: The columns of `stats`. The first three are given, where a move is taken if it loses less than `SLACK` nats.
+TRANSITIONS = record_type("function density n_dim state trial scales draws stats n_draws stops_at_turn")
+#: The columns of `stats`. The first three are given: a move is taken if it gains less energy than `SLACK`.
 STEP_SIZE, N_STEPS, SLACK, ERROR, ENERGY, LOG_DENSITY, TURNED = range(7)
 N_COLUMNS = 7
 #: An error in the energy beyond this many nats is a divergence, as in nutpie and Stan.
@@ -20,33 +20,49 @@ DIVERGENCE = 1000.0
 
 
 @helper
+def _leapfrog(job: Any, momentum: Any, step: float) -> float:
+    """One step of `trial`. Returns its energy."""
+    n, position, scales = job.n_dim, doubles(job.trial), doubles(job.scales)
+    gradient = at(position, n)
+    for i in range(n):
+        momentum[i] += 0.5 * step * scales[i] * gradient[i]
+        position[i] += step * scales[i] * momentum[i]
+    if callback(job.function, (n, job.trial, job.trial + 8 * n, job.trial + 16 * n, job.density)):
+        return math.inf
+    energy = -position[2 * n]
+    for i in range(n):
+        momentum[i] += 0.5 * step * scales[i] * gradient[i]
+        energy += 0.5 * momentum[i] * momentum[i]
+    return energy
+
+
+@helper
+def _has_turned(job: Any, momentum: Any) -> bool:
+    outward = 0.0
+    for i in range(job.n_dim):
+        outward += (doubles(job.trial)[i] - doubles(job.state)[i]) * momentum[i] / doubles(job.scales)[i]
+    return outward < 0
+
+
+@helper
 def _transition(job: Any, momentum: Any, stats: Any) -> None:
-    n, state, trial, scales = job.n_dim, doubles(job.state), doubles(job.trial), doubles(job.scales)
-    gradient, step, start = at(trial, n), stats[STEP_SIZE], -state[2 * n]
+    n, state, trial = job.n_dim, doubles(job.state), doubles(job.trial)
+    energy = -state[2 * n]
     for i in range(2 * n):
         trial[i] = state[i]
     for i in range(n):
-        start += 0.5 * momentum[i] * momentum[i]
-    error, outward, n_steps = 0.0, 0.0, 0
-    while n_steps < stats[N_STEPS] and error < DIVERGENCE and outward >= 0:
-        for i in range(n):
-            momentum[i] += 0.5 * step * scales[i] * gradient[i]
-            trial[i] += step * scales[i] * momentum[i]
-        failed = callback(job.function, (n, job.trial, job.trial + 8 * n, job.trial + 16 * n, job.density))
-        error, outward, n_steps = -trial[2 * n] - start, 0.0, n_steps + 1
-        for i in range(n):
-            momentum[i] += 0.5 * step * scales[i] * gradient[i]
-            error += 0.5 * momentum[i] * momentum[i]
-        error = math.inf if failed else error
+        energy += 0.5 * momentum[i] * momentum[i]
+    n_steps, error, has_turned = 0, 0.0, False
+    while n_steps < stats[N_STEPS] and error < DIVERGENCE and not has_turned:
+        error, n_steps = _leapfrog(job, momentum, stats[STEP_SIZE]) - energy, n_steps + 1
         if job.stops_at_turn:  # which is not reversible, and so only for the warm-up
-            for i in range(n):
-                outward += (trial[i] - state[i]) * momentum[i] / scales[i]
-    stats[TURNED] = outward < 0 and error < DIVERGENCE
+            has_turned = error < DIVERGENCE and _has_turned(job, momentum)
     if error < stats[SLACK]:
-        start += error
+        energy += error
         for i in range(2 * n + 1):
             state[i] = trial[i]
-    stats[N_STEPS], stats[ERROR], stats[ENERGY], stats[LOG_DENSITY] = n_steps, error, start, state[2 * n]
+    stats[N_STEPS], stats[ERROR], stats[TURNED] = n_steps, error, has_turned
+    stats[ENERGY], stats[LOG_DENSITY] = energy, state[2 * n]
     for i in range(n):
         momentum[i] = state[i]
 

@@ -24,8 +24,15 @@ REACH = 1.3
 TURN_SHARE = 0.7
 #: The mass is estimated after these shares of the warm-up. Until the first, trajectories have at most so many steps.
 WINDOW_ENDS, FIRST_STEPS = (0.15, 0.35, 0.65), 12
+#: After each piece of so many draws, the step shrinks if their acceptance is below its target by this margin.
+PIECE_DRAWS, STALE_MARGIN = 25, 0.1
 #: One call into the compiled loop does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 0.5
+
+
+def _acceptance(stats: Array) -> Array:
+    """It has the mean of the acceptance probability, and less variance."""
+    return 1 - np.tanh(np.abs(stats[..., leapfrog.ERROR]) / 2)
 
 
 def _log_scales(draws: Array, gradients: Array) -> Array:
@@ -63,6 +70,7 @@ class _Chain:
         self.state[:] = np.concatenate([position, gradient, [value]])
         self.position, self.gradient = self.state[:n_dim], self.state[n_dim:-1]
         self.step_size, self.reach, self.most_steps, self.n_gradients = 0.1, math.inf, 2.0**run.max_depth, 0
+        self.step_work = step_work(target.problem, target.how)
         self.job = Record(
             leapfrog.TRANSITIONS,
             function=target.callback.address,
@@ -125,8 +133,7 @@ class _Chain:
             if index < len(draws):
                 draws[index], gradients[index] = self.position, self.gradient
             times[index], turns[index] = stats[leapfrog.N_STEPS] * self.step_size, stats[leapfrog.TURNED]
-            # This has the mean of the acceptance probability, and less variance.
-            last, miss = miss, 1 - math.tanh(abs(stats[leapfrog.ERROR]) / 2) - self.run.target_accept
+            last, miss = miss, float(_acceptance(stats)) - self.run.target_accept
             n_crossings += last * miss < 0  # Kesten's rule: the gain falls only once the target has been passed
             self.step_size *= math.exp(miss / (1 + n_crossings) ** 0.6)
             log_steps[index] = math.log(self.step_size)
@@ -134,12 +141,20 @@ class _Chain:
         if n_turns := turns[ends[-1] :].sum():
             self.most_steps = min(self.most_steps, TURN_SHARE * times[ends[-1] :].sum() / n_turns / self.step_size)
 
+    def sample(self, n_draws: int) -> tuple[Array, Array]:
+        """As `move`. The mass goes stale as nodes change, so the step shrinks if these draws show it is too long."""
+        size = int(UNBROKEN_WORK / (self.n_steps * self.step_work)) + 1
+        parts = [self.move(min(size, n_draws - done), self.n_steps) for done in range(0, n_draws, size)]
+        draws, stats = map(np.concatenate, zip(*parts, strict=True))
+        if (rejected := 1 - _acceptance(stats).mean()) > 1 - self.run.target_accept + STALE_MARGIN:
+            self.step_size *= math.sqrt(max((1 - self.run.target_accept) / rejected, 0.25))
+        return draws, stats
+
 
 def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) -> Trace:
     chain = _Chain(target, start, run, rng)
     chain.warm_up()
-    size = int(UNBROKEN_WORK / (chain.n_steps * step_work(target.problem, target.how))) + 1
-    pieces = [chain.move(min(size, run.draws - done), chain.n_steps) for done in range(0, run.draws, size)]
+    pieces = [chain.sample(min(PIECE_DRAWS, run.draws - done)) for done in range(0, run.draws, PIECE_DRAWS)]
     positions, stats = map(np.concatenate, zip(*pieces, strict=True))
     named = {
         "diverging": stats[:, leapfrog.ERROR] >= leapfrog.DIVERGENCE,
