@@ -11,7 +11,7 @@ from priorreg.kernel.simd import at, callback, doubles, record
 
 #: `state` and `trial` each hold a position, the gradient there and the log density. `scales` are the roots of the
 #: inverse mass. A transition reads its momentum from its row of `draws`, and leaves its position there.
-TRANSITIONS = record_type("function density n_dim state trial scales draws stats n_draws stops_at_turn")
+TRANSITIONS = record_type("function density n_dim state trial momentum scales draws stats n_draws stops_at_turn", "persistence")
 #: The columns of `stats`. The first three are given: a move is taken if it gains less energy than `SLACK`.
 STEP_SIZE, N_STEPS, SLACK, ERROR, ENERGY, LOG_DENSITY, TURNED = range(7)
 N_COLUMNS = 7
@@ -45,12 +45,13 @@ def _has_turned(job: Any, momentum: Any) -> bool:
 
 
 @helper
-def _transition(job: Any, momentum: Any, stats: Any) -> None:
-    n, state, trial = job.n_dim, doubles(job.state), doubles(job.trial)
-    energy = -state[2 * n]
+def _transition(job: Any, row: Any, stats: Any) -> None:
+    n, state, trial, momentum = job.n_dim, doubles(job.state), doubles(job.trial), doubles(job.momentum)
+    energy, fresh = -state[2 * n], math.sqrt(1 - job.persistence**2)
     for i in range(2 * n):
         trial[i] = state[i]
     for i in range(n):
+        momentum[i] = row[i] = job.persistence * momentum[i] + fresh * row[i]
         energy += 0.5 * momentum[i] * momentum[i]
     n_steps, error, has_turned = 0, 0.0, False
     while n_steps < stats[N_STEPS] and error < DIVERGENCE and not has_turned:
@@ -61,10 +62,13 @@ def _transition(job: Any, momentum: Any, stats: Any) -> None:
         energy += error
         for i in range(2 * n + 1):
             state[i] = trial[i]
+    else:
+        for i in range(n):
+            momentum[i] = -row[i]
     stats[N_STEPS], stats[ERROR], stats[TURNED] = n_steps, error, has_turned
     stats[ENERGY], stats[LOG_DENSITY] = energy, state[2 * n]
     for i in range(n):
-        momentum[i] = state[i]
+        row[i] = state[i]
 
 
 def _transitions(address: int) -> None:

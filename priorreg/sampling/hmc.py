@@ -19,13 +19,16 @@ from priorreg.sampling.sampler import Run, Trace
 
 #: A network predicts the same when its weights change sign, so predictions have turned over long before the weights
 #: turn back. A shortened trajectory ends once it has moved a typical weight by this many prior sds.
-REACH = 1.3
-#: No trajectory is planned for more than this share of the steps after which those of the warm-up turned back.
-TURN_SHARE = 0.7
+REACH = 1.0
+#: Nor does any go on for more than this share of the time after which those of the warm-up turned back.
+TURN_SHARE = 0.4
+#: The correlation of the momentum across the end of a trajectory (Horowitz, 1991). One that the budget cuts short
+#: keeps more, up to the second of these, so that several in a row go as far as a whole one.
+PERSISTENCE, MOST_PERSISTENCE = 0.6, 0.87
 #: The mass is estimated after these shares of the warm-up. Until the first, trajectories have at most so many steps.
 WINDOW_ENDS, FIRST_STEPS = (0.15, 0.35, 0.65), 12
-#: After each piece of so many draws, the step shrinks if their acceptance is below its target by this margin.
-PIECE_DRAWS, STALE_MARGIN = 25, 0.1
+#: Draws come in pieces that double from this size. The step shrinks after one whose acceptance is short by this margin.
+FIRST_PIECE, STALE_MARGIN = 25, 0.1
 #: One call into the compiled loop does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 0.5
 
@@ -69,7 +72,8 @@ class _Chain:
         self.state, self.scales = aligned_zeros(2 * n_dim + 1), np.ones(n_dim)
         self.state[:] = np.concatenate([position, gradient, [value]])
         self.position, self.gradient = self.state[:n_dim], self.state[n_dim:-1]
-        self.step_size, self.reach, self.most_steps, self.n_gradients = 0.1, math.inf, 2.0**run.max_depth, 0
+        self.step_size, self.reach, self.turn, self.n_gradients = 0.1, math.inf, math.inf, 0
+        self.momentum = rng.standard_normal(n_dim)
         self.step_work = step_work(target.problem, target.how)
         self.job = Record(
             leapfrog.TRANSITIONS,
@@ -79,11 +83,12 @@ class _Chain:
             state=self.state,
             trial=aligned_zeros(len(self.state)),
             scales=self.scales,
+            momentum=self.momentum,
         )
 
     @property
     def n_steps(self) -> float:
-        return min(self.most_steps, self.reach / self.step_size)
+        return min(2.0**self.run.max_depth, min(self.reach, self.turn) / self.step_size)
 
     def move(self, n_draws: int, n_steps: float, stops_at_turn: bool = False) -> tuple[Array, Array]:
         """The positions after each of some transitions, and their statistics."""
@@ -93,7 +98,8 @@ class _Chain:
         stats[:, leapfrog.N_STEPS] = np.rint(max(n_steps, 2) * rng.uniform(0.5, 1.5, n_draws))
         stats[:, leapfrog.SLACK] = rng.standard_exponential(n_draws)
         draws = rng.standard_normal((n_draws, len(self.scales)))
-        self.job.set(draws=draws, stats=stats, n_draws=n_draws, stops_at_turn=stops_at_turn)
+        persistence = min(PERSISTENCE ** (n_steps * self.step_size / min(self.reach, self.turn)), MOST_PERSISTENCE)
+        self.job.set(draws=draws, stats=stats, n_draws=n_draws, stops_at_turn=stops_at_turn, persistence=persistence)
         stop_if_abandoned()
         leapfrog.transitions()(self.job.address)
         self.n_gradients += int(stats[:, leapfrog.N_STEPS].sum())
@@ -130,6 +136,8 @@ class _Chain:
                 n_crossings = min(n_crossings, 2)
             n_steps = self.n_steps if index >= ends[0] else min(self.n_steps, FIRST_STEPS)
             (stats,) = self.move(1, n_steps, stops_at_turn=True)[1]
+            if stats[leapfrog.TURNED]:  # stopping there has chosen the momentum
+                self.momentum[:] = self.rng.standard_normal(len(self.momentum))
             if index < len(draws):
                 draws[index], gradients[index] = self.position, self.gradient
             times[index], turns[index] = stats[leapfrog.N_STEPS] * self.step_size, stats[leapfrog.TURNED]
@@ -139,7 +147,7 @@ class _Chain:
             log_steps[index] = math.log(self.step_size)
         self.step_size = math.exp(log_steps[ends[-1] :].mean())
         if n_turns := turns[ends[-1] :].sum():
-            self.most_steps = min(self.most_steps, TURN_SHARE * times[ends[-1] :].sum() / n_turns / self.step_size)
+            self.turn = TURN_SHARE * times[ends[-1] :].sum() / n_turns
 
     def sample(self, n_draws: int) -> tuple[Array, Array]:
         """As `move`. The mass goes stale as nodes change, so the step shrinks if these draws show it is too long."""
@@ -154,7 +162,10 @@ class _Chain:
 def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) -> Trace:
     chain = _Chain(target, start, run, rng)
     chain.warm_up()
-    pieces = [chain.sample(min(PIECE_DRAWS, run.draws - done)) for done in range(0, run.draws, PIECE_DRAWS)]
+    pieces, n_done = [], 0
+    while n_done < run.draws:
+        pieces.append(chain.sample(min(max(FIRST_PIECE, n_done), run.draws - n_done)))
+        n_done += len(pieces[-1][0])
     positions, stats = map(np.concatenate, zip(*pieces, strict=True))
     named = {
         "diverging": stats[:, leapfrog.ERROR] >= leapfrog.DIVERGENCE,
@@ -163,4 +174,4 @@ def run_chain(target: Target, start: Array, run: Run, rng: np.random.Generator) 
         "energy": stats[:, leapfrog.ENERGY],
         "logp": stats[:, leapfrog.LOG_DENSITY],
     }
-    return Trace(positions, named, chain.n_gradients, chain.n_steps < chain.most_steps)
+    return Trace(positions, named, chain.n_gradients, chain.reach < min(chain.turn, chain.step_size * 2**run.max_depth))
