@@ -14,6 +14,7 @@ from priorreg.model.propriety import anchors
 from priorreg.priors.mixture import log_normaliser
 from priorreg.training.curvature import Curvature
 from priorreg.training.objective import Objective
+from priorreg.training.symmetry import log_copies
 
 #: A learned noise sd stays above this share of the target's size, where rounding takes over.
 NOISE_FLOOR = 1e-11
@@ -81,6 +82,8 @@ class Evidence:
         slopes = gradient - 2 * penalty.a * theta - penalty.c - penalty.b * np.sign(theta)
         reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * penalty.a + from_l1) / math.pi
         volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
+        if not problem.design.is_linear:
+            volume += log_copies(problem, theta * np.sqrt(precision))
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + problem.log_constant
         self._xi = np.maximum(np.sqrt(penalty.totals(mean**2 + local.variances)), 1e-100)
 

@@ -12,6 +12,7 @@ from priorreg.functions import dense_part
 from priorreg.jobs import stop_if_abandoned
 from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
+from priorreg.model.propriety import prior_precision
 from priorreg.priors.groups import GroupPenalty
 from priorreg.training.block_priors import (
     coupled_precision,
@@ -30,6 +31,8 @@ DENSE_PARAMETERS = 1500
 SKETCH_RANK = 1000
 #: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 1.0
+#: Where the rows outweigh the prior by this factor, rounding their curvature's sums to float32 would swamp it.
+MOST_SINGLE_WEIGHT = 3e4
 #: How far a Newton step is trusted to move a hidden bias.
 BIAS_REACH = 10.0
 
@@ -118,12 +121,18 @@ class Objective:
         if problem.rows.counts is not None:
             factors = factors * np.sqrt(problem.rows.counts)[:, None]
         pieces = (piece for factor in factors for piece in self.kernel.jacobians(theta, factor))
+        if self.dtype == np.float32 and self._outweighs_prior():
+            pieces = (piece.astype(float) for piece in pieces)
         plain = partial(self._summed, rank=factors.shape[0] * factors.shape[1])
         if problem.design.has_codes:
             from priorreg.training.bordered import bordered
 
             return bordered(problem, pieces, plain)
         return plain(pieces, size)
+
+    def _outweighs_prior(self) -> bool:
+        precision = np.median(prior_precision(self.problem, self.log_scales))
+        return bool(self.problem.n_rows > MOST_SINGLE_WEIGHT * precision * self.scale**2)
 
     def _summed(self, pieces: Iterator[Array], size: int, rank: int) -> Curvature:
         """The sum of the outer products of `rank` columns, which come in pieces."""
