@@ -32,7 +32,7 @@ SKETCH_RANK = 1000
 #: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
 UNBROKEN_WORK = 1.0
 #: Where the rows outweigh the prior by this factor, rounding their curvature's sums to float32 would swamp it.
-MOST_SINGLE_WEIGHT = 3e4
+MOST_SINGLE_WEIGHT = 2e5
 #: How far a Newton step is trusted to move a hidden bias.
 BIAS_REACH = 10.0
 
