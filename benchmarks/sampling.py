@@ -8,6 +8,7 @@ Every peer gets one run. Further runs are of ours and of the fastest peer.
 import argparse
 import os
 import time
+from functools import partial
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -35,12 +36,12 @@ def ours(case, seed=0):
 
     X, y = case.table()
     X = case.features(X)
-    small = {"draws": 8, "tune": 1, "max_depth": 1, "chains": 1}
-    _, loading = timed(pr.sample_posterior, case.model(), X[::5][:50], y[::5][:50], seed=0, **small)
+    small = partial(pr.sample_posterior, case.model(), X[::5][:50], y[::5][:50], seed=0, draws=8, tune=1, chains=1)
+    loading = timed(small, max_depth=1)[1] + timed(small, budget=1e-6)[1]  # each kind of trajectory loads its own code
     settings = {"chains": case.chains, "draws": case.draws, "sample_weight": case.weights}
     found, seconds = timed(pr.sample_posterior, case.model(), X, y, seed=seed, **settings)
     draws = found.draws(X[:: len(X) // N_ROWS])
-    depth = round(np.log2(np.median(found.sample_stats.get("n_steps", 1)) + 1))
+    depth = round(np.log2(np.median(found.sample_stats.get("n_steps", 1)) + 1)) + 1  # NUTS goes half as far
     outputs = np.log(draws[..., 1] / draws[..., 0]) if case.classes else np.log(draws) if case.counts else draws
     return outputs, loading + seconds, loading, depth
 

@@ -11,7 +11,9 @@ from priorreg.kernel.simd import at, callback, doubles, record
 
 #: `state` and `trial` each hold a position, the gradient there and the log density. `scales` are the roots of the
 #: inverse mass. A transition reads its momentum from its row of `draws`, and leaves its position there.
-TRANSITIONS = record_type("function density n_dim state trial momentum scales draws stats n_draws stops_at_turn", "persistence")
+TRANSITIONS = record_type(
+    "function density n_dim state trial momentum scales draws stats n_draws stops_at_turn", "persistence"
+)
 #: The columns of `stats`. The first three are given: a move is taken if it gains less energy than `SLACK`.
 STEP_SIZE, N_STEPS, SLACK, ERROR, ENERGY, LOG_DENSITY, TURNED = range(7)
 N_COLUMNS = 7

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import priorreg as pr
-from priorreg.sampling import kernel_route, parametrise
+from priorreg.sampling import hmc, kernel_route, parametrise
 from samples import assert_moments, linear, table, wave_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::priorreg.ConvergenceWarning")
@@ -77,8 +77,7 @@ def test_short_trajectories_draw_what_full_ones_do_with_fewer_gradients():
 
 @pytest.mark.parametrize("draws", [None, 400])
 def test_trajectories_that_are_too_short_are_given_up(draws, monkeypatch):
-    monkeypatch.setattr(kernel_route, "REACH", 1e-6)
-    monkeypatch.setattr(kernel_route, "LEAST_DEPTH", 1)
+    monkeypatch.setattr(hmc, "REACH", 1e-6)
     found = pr.sample_posterior(wave_model(pr.L2(0.1)), *WAVE, seed=0, draws=draws)
     assert found.diagnostics.status == "converged"
     assert found.sample_stats["n_steps"][:, -50:].mean() > 15

@@ -6,6 +6,10 @@ import pytest
 from scipy import optimize, stats
 
 import priorreg as pr
+from priorreg.model.problem import bind
+from priorreg.training import polish
+from priorreg.training.evidence import Evidence
+from priorreg.training.objective import Objective
 from samples import linear, table
 
 
@@ -117,3 +121,24 @@ def test_rivals_and_advice_are_saved(tmp_path):
     (rival,) = pr.load(tmp_path / "fit.nc").rivals
     assert np.array_equal(rival.predict(X), stopped.predict(X))
     assert rival.advice.parts == stopped.advice.parts
+
+
+def test_single_precision_measures_the_evidence_of_a_table_with_little_noise():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = pr.Model(pr.Network((30,)), pr.Gaussian(1), likelihood=pr.GaussianNoise(0.002))
+    problem = bind(model, X, np.sin(X).sum(axis=1))
+    theta, found = 0.2 * np.random.default_rng(1).normal(size=problem.n_parameters), []
+    for dtype in (np.float32, np.float64):
+        evidence = Evidence(Objective(problem, np.empty(0)))
+        evidence.measure(theta, Objective(problem, np.empty(0), dtype).curvature(theta))
+        found.append(evidence.log_evidence)
+    assert found[0] == pytest.approx(found[1], abs=0.1)
+
+
+@pytest.mark.parametrize(("least_score", "is_given_up"), [(-1e9, False), (1e9, True)])
+def test_a_descent_is_given_up_only_if_its_evidence_is_hopeless(least_score, is_given_up):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    problem = bind(pr.Model(pr.Network((20,)), likelihood=pr.GaussianNoise(0.01)), X, np.sin(2 * X).sum(axis=1))
+    theta = np.random.default_rng(1).normal(size=problem.n_parameters)
+    path = polish._descend(Objective(problem, problem.typical_log_scales), theta, 5, 1e-9, least_score)
+    assert len(path) == (2 if is_given_up else 5)
