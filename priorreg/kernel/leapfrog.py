@@ -10,7 +10,7 @@ from priorreg.kernel.records import record_type
 from priorreg.kernel.simd import at, callback, doubles, record
 
 #: `state` and `trial` each hold a position, the gradient there and the log density. `scales` are the roots of the
-#: inverse mass. A transition reads its momentum from its row of `draws`, and leaves its position there.
+#: inverse mass. A transition mixes its row of `draws` into `momentum`, and leaves its position in that row.
 TRANSITIONS = record_type(
     "function density n_dim state trial momentum scales draws stats n_draws stops_at_turn", "persistence"
 )

@@ -83,7 +83,7 @@ class Evidence:
         reach = widths**-2 + slopes**2 + 2 * (curvature.diagonal + 2 * penalty.a + from_l1) / math.pi
         volume -= float(np.log(reach[~free] + 1e-300).sum()) / 2
         if not problem.design.is_linear:
-            volume += log_copies(problem, theta * np.sqrt(precision))
+            volume += log_copies(problem, theta / np.sqrt(np.where(local.variances > 0, local.variances, np.inf)))
         self.log_evidence = value + moved - float((bound + normalisers).sum()) + volume + problem.log_constant
         self._xi = np.maximum(np.sqrt(penalty.totals(mean**2 + local.variances)), 1e-100)
 

@@ -11,7 +11,7 @@ from priorreg.model.problem import bind
 from priorreg.training.symmetry import log_copies
 from samples import table
 
-A, B, C, DEAD = np.array([[3, 0, 1, 2], [0, 4, -2, 1], [-3, 3, 0, 5], [0, 0, 0, 0]])
+A, B, C, DEAD = 3 * np.array([[3, 0, 1, 2], [0, 4, -2, 1], [-3, 3, 0, 5], [0, 0, 0, 0]])
 
 
 @pytest.mark.parametrize(
