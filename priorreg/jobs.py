@@ -15,6 +15,9 @@ from priorreg.checks import bad_value
 #: Told what is being done, and the share of it that is finished.
 Progress: TypeAlias = Callable[[str, float], None]
 
+#: One call into compiled code does at most this much work, in the units of `kernel.cost`, so that Ctrl-C is heard soon.
+UNBROKEN_WORK = 1.0
+
 _batches: ContextVar[tuple[str, ...]] = ContextVar("batches", default=())
 _abandoned: set[str] = set()
 

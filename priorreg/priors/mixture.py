@@ -55,8 +55,13 @@ class ScaleMixture(NamedTuple):
         """Of the terms, given the latent variances."""
         return factor * (2 * self.a + factor * self.b**2 / latent)
 
+    @property
+    def is_elastic(self) -> Array:
+        """Which terms have both an a and a b."""
+        return self.a * self.b > 0
+
     def log_weight(self, latent: Any, factor: Array) -> float:
-        """What the latent variances' own log density owes to the factor. It is constant unless a term has a and b."""
-        both = self.a * self.b > 0
+        """What the latent variances' own log density owes to the factor. It is constant unless a term `is_elastic`."""
+        both = self.is_elastic
         widths = log_normaliser(factor * self.a, factor * self.b)[both]
         return -float(np.log(self.precisions(latent, factor)[both]).sum() / 2 + widths.sum())

@@ -68,7 +68,7 @@ class _State(NamedTuple):
     score: float
 
 
-def _iterate(model: Regression, chain: Chain, rate: float) -> tuple[Chain, float, float]:
+def _iterate(model: Regression, chain: Chain, n_proposals: int, rate: float) -> tuple[Chain, float, float]:
     """The next state, its log density with every term in units of its prior sd, and the work of the dense algebra.
 
     `rate` is how far the steps adapt.
@@ -105,7 +105,7 @@ def _iterate(model: Regression, chain: Chain, rate: float) -> tuple[Chain, float
         return _State(log_scales, sds, solved, solved.log_marginal + model.log_prior(latents, log_scales, factors))
 
     now = state(log_scales)
-    for k in islice(cycle(range(len(steps))), _n_proposals(problem)):
+    for k in islice(cycle(range(len(steps))), n_proposals):
         moved = now.log_scales.copy()
         moved[model.shared[k]] += steps[k] * rng.standard_normal()
         tried = state(moved)
@@ -126,16 +126,17 @@ def _advance(problem: Problem, chain: Chain, run: Run) -> tuple[Batch, Chain]:
     model, n_tune = Regression(problem), run.tune if chain.reference is None else 0
     parameters, log_scales = np.empty((run.draws, problem.n_parameters)), np.empty((run.draws, problem.n_scales))
     log_density, work, visited = np.empty(run.draws), (n_tune + run.draws) * _plain_work(problem), []
+    n_proposals = _n_proposals(problem)
     for done in range(n_tune):
         stop_if_abandoned()
-        chain, _, spent = _iterate(model, chain, (done + 1) ** -0.5)
+        chain, _, spent = _iterate(model, chain, n_proposals, (done + 1) ** -0.5)
         work += spent
         visited.append(chain.log_scales[model.shared])
     if visited:
         chain = chain._replace(reference=np.mean(visited[n_tune // 2 :], axis=0))
     for draw in range(run.draws):
         stop_if_abandoned()
-        chain, log_density[draw], spent = _iterate(model, chain, 0.0)
+        chain, log_density[draw], spent = _iterate(model, chain, n_proposals, 0.0)
         parameters[draw], log_scales[draw], work = chain.parameters, chain.log_scales, work + spent
     return Batch(parameters[None], log_scales[None], {"lp": log_density[None]}, work), chain
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from priorreg.arrays import Array
-from priorreg.jobs import stop_if_abandoned
+from priorreg.jobs import UNBROKEN_WORK, stop_if_abandoned
 from priorreg.kernel import leapfrog
 from priorreg.kernel.records import Record, aligned_zeros
 from priorreg.kernel.target import Target
@@ -29,8 +29,6 @@ PERSISTENCE, MOST_PERSISTENCE = 0.6, 0.87
 WINDOW_ENDS, FIRST_STEPS = (0.15, 0.35, 0.65), 12
 #: Draws come in pieces that double from this size. The step shrinks after one whose acceptance is short by this margin.
 FIRST_PIECE, STALE_MARGIN = 25, 0.1
-#: One call into the compiled loop does at most this much work, so that Ctrl-C is heard soon.
-UNBROKEN_WORK = 0.5
 
 
 def _acceptance(stats: Array) -> Array:
@@ -151,7 +149,7 @@ class _Chain:
 
     def sample(self, n_draws: int) -> tuple[Array, Array]:
         """As `move`. The mass goes stale as nodes change, so the step shrinks if these draws show it is too long."""
-        size = int(UNBROKEN_WORK / (self.n_steps * self.step_work)) + 1
+        size = int(UNBROKEN_WORK / (2 * self.n_steps * self.step_work)) + 1
         parts = [self.move(min(size, n_draws - done), self.n_steps) for done in range(0, n_draws, size)]
         draws, stats = map(np.concatenate, zip(*parts, strict=True))
         if (rejected := 1 - _acceptance(stats).mean()) > 1 - self.run.target_accept + STALE_MARGIN:

@@ -25,7 +25,7 @@ from priorreg.training.objective import Objective
 #: Single precision is tried if its error in the log density has an sd below the first of these, in nats, at the
 #: start. Its draws are kept if that sd is below the second over so many of them; otherwise they are made again.
 ROUNDING_AT_START, ROUNDING_OVER_DRAWS, N_CHECKED = 0.01, 0.1, 24
-#: The work of nutpie and of bookkeeping for each draw.
+#: The work of bookkeeping for each draw.
 DRAW_WORK = 3e-5
 
 
@@ -84,7 +84,7 @@ def _rounding(problem: Problem, how: Parametrisation, positions: Array) -> float
 def _advance(problem: Problem, chain: Chain, run: Run) -> tuple[Batch, Chain]:
     rng, how, position = chain
     target = Target(problem, how)
-    trace = (hmc if run.shortens or run.is_rationed else nuts).run_chain(target, position, run, rng)
+    trace = (hmc if run.has_set_length else nuts).run_chain(target, position, run, rng)
     positions, stats = trace.positions, trace.stats
     work = trace.n_gradients * step_work(problem, how) + (run.tune + run.draws) * DRAW_WORK
     chain, checked = Chain(rng, how, positions[-1].copy()), positions[:: -(-run.draws // N_CHECKED)]
@@ -115,7 +115,7 @@ class KernelSampler(Sampler):
         return step_work(self.problem, chain.how)
 
     def advance(self, chains: list[Chain], run: Run, label: str) -> tuple[Batch, list[Chain]]:
-        if not (run.shortens or run.is_rationed):
+        if not run.has_set_length:
             nuts.load_nutpie()  # before the threads, which would otherwise race to import it
         found = self.each(_advance, [(chain, run) for chain in chains], label)
         return join([batch for batch, _ in found], axis=0), [chain for _, chain in found]

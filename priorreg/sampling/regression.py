@@ -81,7 +81,7 @@ class Regression:
         self.shared_densities = LogScaleDensity(*np.array(problem.scale_densities)[:, self.shared])
         powers = problem.powers * (self.shared[:, None] == np.arange(problem.n_scales))
         self.shared_powers = np.ascontiguousarray(problem.to_parameters(powers, self.places))
-        self.weighed = [k for k, (_, mixture) in enumerate(self.parts) if (mixture.a * mixture.b).any()]
+        self.weighed = [k for k, (_, mixture) in enumerate(self.parts) if mixture.is_elastic.any()]
         self._reduce(table)
         self.stable_rank = _stable_rank(self.columns) if self.local else 1.0
 

@@ -178,7 +178,7 @@ def sample_posterior(
         backend: "auto" takes the fastest route. "kernel" passes over all that are faster, and "pymc"
             runs PyMC's own sampler on `to_pymc`'s model. All give the same distribution.
         budget: A multiple of the default amount of work. It counts gradients, not time, so seeds repeat.
-        tune, target_accept, max_depth: Settings of NUTS. Left out, they follow the budget and the draws.
+        tune, target_accept, max_depth: Settings of the trajectories. Left out, they follow the budget and the draws.
         n_jobs: How many cores to use. It never changes the result.
         sample_weight: What each row's loss is multiplied by.
         drop_missing: Leave out rows with missing values, which are otherwise an error.

@@ -26,6 +26,11 @@ class Run(NamedTuple):
     shortens: bool = False
     is_rationed: bool = False
 
+    @property
+    def has_set_length(self) -> bool:
+        """Whether trajectories are expected to end before they turn."""
+        return self.shortens or self.is_rationed
+
 
 class Trace(NamedTuple):
     """One chain's positions (draw, coordinate), the statistics of each draw, and the gradients used in all."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from priorreg.arrays import Array
 from priorreg.functions import dense_part
-from priorreg.jobs import stop_if_abandoned
+from priorreg.jobs import UNBROKEN_WORK, stop_if_abandoned
 from priorreg.likelihoods import Given
 from priorreg.model.problem import Problem
 from priorreg.model.propriety import prior_precision
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 #: With more parameters than this, a network has its curvature held as a factor of at most `SKETCH_RANK` columns.
 DENSE_PARAMETERS = 1500
 SKETCH_RANK = 1000
-#: One call into the compiled optimiser does at most this much work, so that Ctrl-C is heard soon.
-UNBROKEN_WORK = 1.0
 #: Where the rows outweigh the prior by this factor, rounding their curvature's sums to float32 would swamp it.
 MOST_SINGLE_WEIGHT = 2e5
 #: How far a Newton step is trusted to move a hidden bias.
