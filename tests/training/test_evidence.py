@@ -67,8 +67,7 @@ def test_the_evidence_finds_the_wave_under_any_scaling(scaling):
     model = pr.Model(pr.Network((8,), "centered_sigmoid"), scaling=scaling)
     fits = [pr.fit_map(model, *pr.datasets.wave(), seed=seed) for seed in range(5)]
     errors = [pr.datasets.wave_expected_mse(fit.predict) for fit in fits]
-    # A near-straight line scores 115 to 120. A two-node fit, at 96, has as much evidence as the whole wave.
-    assert np.median(errors) < 85 and max(errors) < 100
+    assert max(errors) < 85  # a near-straight line scores 115 to 120, and a fit with two nodes 96
 
 
 def test_the_evidence_does_not_drift_into_overfitting_a_noisy_table(data_dir):
